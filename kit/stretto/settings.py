@@ -1,0 +1,25 @@
+"""What every process reads from its environment. Each area adds its own settings in a subclass."""
+
+from pathlib import Path
+
+from pydantic import SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="STRETTO_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Path(".stretto")
+    """Keys, SQLite files and artifacts. Processes that share it trust each other fully."""
+
+    url: str | None = None
+    """The coordinator to use; without it, the one that runs for this home."""
+
+    token: SecretStr | None = None
+    """The token for that coordinator; without it, one from the local issuer."""
+
+    public_url: str | None = None
+    """Where others reach this service, when that is not the address it listens on."""
+
+    database_url: SecretStr | None = None
+    """A PostgreSQL database, for several replicas; without it, SQLite in the home."""
