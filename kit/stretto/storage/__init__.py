@@ -1,0 +1,1 @@
+"""Durable storage that agents and the coordinator share: a database, leases and blobs."""

@@ -1,0 +1,165 @@
+"""SQLite or PostgreSQL for asyncio code, with many callers' writes sharing one commit."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from sqlalchemy import Connection, Table, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from stretto.storage import migrations
+from stretto.storage.engines import is_contention, is_outage, open_engine, reporting_outages
+from stretto.storage.errors import NewerSchema, StorageUnavailable
+from stretto.storage.topics import Topics
+
+__all__ = ["Database", "NewerSchema", "StorageUnavailable"]
+
+MAX_WRITES_PER_COMMIT = 256
+MAX_CONTENDED_TRIES = 3
+READER_THREADS = 4
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True, eq=False)
+class _Write:
+    work: Callable[[Connection], Any]
+    done: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = make_url(url)
+        backend = parsed.get_backend_name()
+        if backend not in ("sqlite", "postgres", "postgresql"):
+            raise ValueError(f"Use a postgresql:// or sqlite:/// database URL, not {backend}://.")
+        self.is_postgres = backend != "sqlite"
+        self._url = parsed.set(drivername="postgresql+psycopg" if self.is_postgres else "sqlite")
+        self.url = self._url.render_as_string(hide_password=False)
+        self.engine = open_engine(self._url, read_only=False)
+        self._snapshots = open_engine(self._url, read_only=True)
+        self._readers = ThreadPoolExecutor(READER_THREADS, thread_name_prefix="stretto-read")
+        self._queue: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._writer: threading.Thread | None = None
+        self._relay: asyncio.Task[None] | None = None
+        self._topics = Topics()
+        self._touched: set[str] = set()
+
+    def migrate(self, script_dir: Path, version_table: str) -> None:
+        """Apply the revisions in `script_dir/versions`, all or none. Raises `NewerSchema`."""
+        with reporting_outages(self._url), self.engine.begin() as connection:
+            migrations.upgrade(connection, script_dir, version_table)
+
+    async def start(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._writer = threading.Thread(
+            target=self._write_until_closed, args=(loop,), name="stretto-write", daemon=True
+        )
+        self._writer.start()
+        if self.is_postgres:
+            self._relay = asyncio.create_task(self._topics.relay(self._url))
+
+    async def close(self) -> None:
+        """Commit what is queued, then let go of every connection."""
+        if self._relay:
+            self._relay.cancel()
+            await asyncio.wait([self._relay])
+        writer, self._writer = self._writer, None
+        if writer:
+            self._queue.put(None)
+            await asyncio.to_thread(writer.join)
+        await asyncio.to_thread(self._readers.shutdown)
+        self.engine.dispose()
+        self._snapshots.dispose()
+
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` on one consistent snapshot."""
+
+        def run() -> T:
+            with reporting_outages(self._url), self._snapshots.connect() as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in a transaction, and return once that is on disk.
+
+        The transaction is shared with other callers, and starts again if one of them raises, so
+        `work` must be repeatable. It goes on even if this call is cancelled. After
+        `StorageUnavailable` it may or may not have been committed.
+        """
+        if self._writer is None:
+            raise StorageUnavailable("The database is not open: the service is starting or ending.")
+        write = _Write(work, asyncio.get_running_loop().create_future())
+        self._queue.put(write)
+        return cast(T, await write.done)
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+        return postgresql.insert(table) if self.is_postgres else sqlite.insert(table)
+
+    def notify(self, connection: Connection, topic: str) -> None:
+        """Inside a write: wake the topic's listeners, on every replica, once it has committed."""
+        assert connection.in_transaction()
+        self._touched.add(topic)
+
+    def listen(self, topic: str) -> AbstractContextManager[asyncio.Event]:
+        """An event that is set after commits that notify `topic`, and sometimes without one."""
+        return self._topics.listen(topic)
+
+    def _write_until_closed(self, loop: asyncio.AbstractEventLoop) -> None:
+        while first := self._queue.get():
+            batch = [first]
+            while len(batch) < MAX_WRITES_PER_COMMIT and not self._queue.empty():
+                if (write := self._queue.get()) is None:
+                    self._queue.put(None)
+                    break
+                batch.append(write)
+            topics: set[str] = set()
+            try:
+                with reporting_outages(self._url):
+                    topics = self._commit(batch)
+            except Exception as error:
+                for write in batch:
+                    write.error = error
+            with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                loop.call_soon_threadsafe(self._settle, batch, topics)
+
+    def _commit(self, batch: list[_Write]) -> set[str]:
+        contended = 0
+        while writes := [write for write in batch if write.error is None]:
+            self._touched = set()
+            current = None
+            try:
+                with self.engine.begin() as connection:
+                    for current in writes:
+                        current.result = current.work(connection)
+                    current = None
+                    if self.is_postgres and self._touched:
+                        self._topics.announce(connection, self._touched)
+                return self._touched
+            except Exception as error:
+                if is_contention(error) and (contended := contended + 1) < MAX_CONTENDED_TRIES:
+                    continue
+                if current is None or is_outage(error):
+                    raise
+                current.error = error
+        return set()
+
+    def _settle(self, batch: list[_Write], topics: set[str]) -> None:
+        for write in batch:
+            if write.done.cancelled():
+                continue
+            if write.error is None:
+                write.done.set_result(write.result)
+            else:
+                write.done.set_exception(write.error)
+        self._topics.wake(topics)

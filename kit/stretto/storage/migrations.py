@@ -1,0 +1,55 @@
+"""Brings a database up to date with a folder of Alembic revisions. No env.py is needed."""
+
+import re
+import threading
+from pathlib import Path
+
+from sqlalchemy import Connection, column, inspect, select, table, text
+
+from stretto.storage.errors import NewerSchema
+
+_REVISION = re.compile(r"""^(down_)?revision\b[^=\n]*=\s*["']([^"']+)["']""", re.MULTILINE)
+_alembic_op = threading.Lock()  # `alembic.op` is one global for the whole process.
+
+
+def upgrade(connection: Connection, script_dir: Path, version_table: str) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SET LOCAL lock_timeout = 0"))
+        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '60s'"))
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('stretto migrations'))"))
+    current = None
+    if inspect(connection).has_table(version_table):
+        current = connection.scalar(select(column("version_num")).select_from(table(version_table)))
+
+    # Reading the ids as text spares an up-to-date service the time it takes to import Alembic.
+    scripts = (script_dir / "versions").glob("*.py")
+    found = [match for path in scripts for match in _REVISION.findall(path.read_text("utf-8"))]
+    known = {revision for _, revision in found}
+    superseded = {revision for down, revision in found if down}
+    if current is not None and current not in known:
+        raise NewerSchema(
+            f"The database is at version {current}, which this release of Stretto does not know. "
+            "It has been left untouched. Upgrade Stretto, or restore a backup."
+        )
+    if current is None or current in superseded:
+        with _alembic_op:
+            _run_alembic(connection, script_dir, version_table, current)
+
+
+def _run_alembic(
+    connection: Connection, script_dir: Path, version_table: str, current: str | None
+) -> None:
+    from alembic.operations import Operations
+    from alembic.runtime.migration import MigrationContext, MigrationStep
+    from alembic.script import ScriptDirectory
+
+    scripts = ScriptDirectory(script_dir)
+    steps = [
+        MigrationStep.upgrade_from_script(scripts.revision_map, script)
+        for script in reversed(list(scripts.iterate_revisions("head", current)))
+    ]
+    context = MigrationContext.configure(
+        connection, opts={"version_table": version_table, "fn": lambda *_: steps}
+    )
+    with Operations.context(context):
+        context.run_migrations()
