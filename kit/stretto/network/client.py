@@ -1,0 +1,126 @@
+"""The HTTP client that a process uses for everything, with the policy and the limits built in."""
+
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from pathlib import Path
+
+import httpcore
+import httpx
+
+from stretto.network.connections import Connections, JudgedBackend, Transport
+from stretto.network.policy import (
+    AddressPolicy,
+    AddressRefused,
+    Resolver,
+    endpoint,
+    system_resolver,
+)
+from stretto.network.replies import LIMIT, bound
+from stretto.network.settings import NetworkSettings
+from stretto.settings import Settings
+
+CONNECT_TIMEOUT = 5.0
+SILENCE_TIMEOUT = 60.0
+"""Seconds without a byte after which a request fails, unless it sets its own timeout."""
+MAX_REDIRECTS = 5
+
+
+class Network:
+    """`client` never retries, follows no redirect, keeps no cookies and uses no proxy.
+
+    Every failure is an `httpx.HTTPError`, `AddressRefused` and `ReplyTooLarge` included.
+    `resolver` and `backend` stand in for DNS and sockets in tests.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        listening_on: str = "127.0.0.1",
+        resolver: Resolver = system_resolver,
+        backend: httpcore.AsyncNetworkBackend | None = None,
+    ) -> None:
+        self.settings = NetworkSettings.of(settings)
+        self._policy = AddressPolicy(self.settings, listening_on, resolver)
+        self._backend = JudgedBackend(self._policy, backend or httpcore.AnyIOBackend())
+        self._presenting: dict[tuple[Path, Path | None], httpx.AsyncClient] = {}
+        self.client = self._client(self._tls)
+
+    def client_presenting(self, certificate: Path, key: Path | None) -> httpx.AsyncClient:
+        """A client for mutual TLS. It shares no connection with `client`."""
+        if (certificate, key) not in self._presenting:
+            context = self._tls()
+            context.load_cert_chain(certificate, key, password="")
+            self._presenting[certificate, key] = self._client(lambda: context)
+        return self._presenting[certificate, key]
+
+    async def check(self, url: str) -> list[str]:
+        """The allowed addresses of a URL, or `AddressRefused`. Each connection is judged again."""
+        try:
+            return await self._policy.resolve(*endpoint(url))
+        except httpx.ConnectError as error:
+            raise AddressRefused(str(error)) from error
+
+    async def download(self, url: str, *, limit: int) -> AsyncGenerator[bytes]:
+        """The body at `url`, with no credentials sent. Errors never quote its path or query."""
+        async with self.get(url, limit=limit) as response:
+            if not response.is_success:
+                raise httpx.HTTPStatusError(
+                    f"{response.url.host} answered HTTP {response.status_code}.",
+                    request=response.request,
+                    response=response,
+                )
+            async for chunk in response.aiter_bytes():
+                yield chunk
+
+    @asynccontextmanager
+    async def get(
+        self, url: str, *, limit: int, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        """The unread reply at the end of any redirects. `headers` go to every host on the way."""
+        for _ in range(MAX_REDIRECTS + 1):
+            endpoint(url)
+            request = self.client.build_request(
+                "GET", url, headers=headers, extensions={LIMIT: limit}
+            )
+            async with aclosing(await self.client.send(request, stream=True)) as response:
+                if response.next_request is None:
+                    yield response
+                    return
+            if request.url.scheme == "https" and response.next_request.url.scheme != "https":
+                raise AddressRefused(f"Refused a redirect from {request.url.host} out of HTTPS.")
+            url = str(response.next_request.url)
+        raise httpx.TooManyRedirects(f"Gave up after {MAX_REDIRECTS} redirects.")
+
+    async def aclose(self) -> None:
+        for client in (self.client, *self._presenting.values()):
+            await client.aclose()
+
+    def _tls(self) -> ssl.SSLContext:
+        context = httpx.create_ssl_context()
+        if self.settings.ca_file:
+            context.load_verify_locations(self.settings.ca_file)
+        return context
+
+    def _client(self, tls: Callable[[], ssl.SSLContext]) -> httpx.AsyncClient:
+        return httpx.AsyncClient(
+            # Loading the authorities takes tens of milliseconds, so it waits for the first HTTPS.
+            transport=Transport(Connections(self._backend, cache(tls))),
+            timeout=httpx.Timeout(SILENCE_TIMEOUT, connect=CONNECT_TIMEOUT),
+            headers={"Accept-Encoding": "gzip", "User-Agent": "stretto"},
+            # A cookie set during one tenant's call must not ride along on another's.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            event_hooks={"request": [_check_url], "response": [self._bound]},
+            trust_env=False,
+        )
+
+    async def _bound(self, response: httpx.Response) -> None:
+        bound(response, self.settings.max_reply_bytes)
+
+
+async def _check_url(request: httpx.Request) -> None:
+    if request.url.scheme not in ("http", "https") or (request.url.port or 0) >= 1 << 16:
+        raise AddressRefused("Refused a URL that is not a valid HTTP(S) URL.")

@@ -1,0 +1,157 @@
+"""Connections to judged addresses, kept for reuse and never waited for.
+
+httpcore's pool scans all its connections for every request, and makes a request queue when it is
+full. Here each origin has a stack of idle connections instead: taking one costs the same however
+many are busy, and no stream or slow host can hold up another call.
+"""
+
+import asyncio
+import contextvars
+import ssl
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
+from typing import Self
+
+import httpcore
+import httpx
+
+from stretto.network.policy import AddressPolicy
+
+IDLE_SECONDS = 4.0
+"""Under the 5 s of uvicorn and Node, so that a server does not close what we are about to use."""
+MAX_IDLE_PER_ORIGIN = 128
+
+
+class JudgedBackend(httpcore.AsyncNetworkBackend):
+    """Connects to the very address that was judged, so a second DNS answer changes nothing."""
+
+    def __init__(self, policy: AddressPolicy, inner: httpcore.AsyncNetworkBackend) -> None:
+        self._policy = policy
+        self._inner = inner
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
+    ) -> httpcore.AsyncNetworkStream:
+        try:
+            async with asyncio.timeout(timeout):
+                *others, last = await self._policy.resolve(host, port)
+        except TimeoutError:
+            raise httpcore.ConnectTimeout(f"Resolving {host} timed out.") from None
+        for address in others:
+            try:
+                return await self._inner.connect_tcp(address, port, timeout)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                continue
+        return await self._inner.connect_tcp(last, port, timeout)
+
+
+class Connections:
+    def __init__(
+        self, backend: httpcore.AsyncNetworkBackend, tls: Callable[[], ssl.SSLContext]
+    ) -> None:
+        self._backend = backend
+        self._tls = tls
+        self._idle: dict[str, list[httpcore.AsyncHTTPConnection]] = {}
+        self._busy: set[httpcore.AsyncHTTPConnection] = set()
+        self._sweeper: asyncio.Task[None] | None = None
+
+    async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
+        origin = request.url.origin
+        connection = await self._take(origin)
+        self._busy.add(connection)
+        try:
+            response = await connection.handle_async_request(request)
+        except BaseException:
+            self._busy.discard(connection)
+            await connection.aclose()
+            raise
+        response.stream = _Body(response, self, str(origin), connection)
+        return response
+
+    async def release(self, origin: str, connection: httpcore.AsyncHTTPConnection) -> None:
+        self._busy.discard(connection)
+        if not connection.is_idle() or len(self._idle.get(origin, ())) >= MAX_IDLE_PER_ORIGIN:
+            await connection.aclose()
+            return
+        self._idle.setdefault(origin, []).append(connection)
+        if self._sweeper is None or self._sweeper.done():
+            self._sweeper = asyncio.create_task(self._sweep(), context=contextvars.Context())
+
+    async def aclose(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
+        idle, self._idle = self._idle, {}
+        for connection in self._busy.union(*idle.values()):
+            await connection.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _take(self, origin: httpcore.Origin) -> httpcore.AsyncHTTPConnection:
+        while idle := self._idle.get(str(origin)):
+            connection = idle.pop()
+            if not connection.has_expired():
+                return connection
+            await connection.aclose()
+        return httpcore.AsyncHTTPConnection(
+            origin,
+            ssl_context=self._tls() if origin.scheme == b"https" else None,
+            keepalive_expiry=IDLE_SECONDS,
+            network_backend=self._backend,
+        )
+
+    async def _sweep(self) -> None:
+        while self._idle:
+            await asyncio.sleep(IDLE_SECONDS)
+            expired = {c for idle in self._idle.values() for c in idle if c.has_expired()}
+            self._idle = {
+                origin: kept
+                for origin, idle in self._idle.items()
+                if (kept := [c for c in idle if c not in expired])
+            }
+            for connection in expired:
+                await connection.aclose()
+
+
+class _Body:
+    """A reply's body, which hands its connection back when it is closed."""
+
+    def __init__(
+        self,
+        response: httpcore.Response,
+        owner: Connections,
+        origin: str,
+        connection: httpcore.AsyncHTTPConnection,
+    ) -> None:
+        assert isinstance(response.stream, AsyncIterable)
+        self._stream = response.stream
+        self._owner = owner
+        self._origin = origin
+        self._connection: httpcore.AsyncHTTPConnection | None = connection
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    async def aclose(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is None:
+            return
+        try:
+            await self._stream.aclose()  # type: ignore[attr-defined]
+        finally:
+            await self._owner.release(self._origin, connection)
+
+
+class Transport(httpx.AsyncHTTPTransport):
+    """httpx's own transport, which is the one that OpenTelemetry instruments, on our pool."""
+
+    def __init__(self, connections: Connections) -> None:
+        # httpx has no argument for a pool or a backend, and its __init__ only builds a pool.
+        self._pool = connections  # type: ignore[assignment]
