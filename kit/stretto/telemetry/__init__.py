@@ -39,7 +39,7 @@ def setup(service: str) -> None:
             provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         trace.set_tracer_provider(provider)
 
-    instrumentor = HTTPXClientInstrumentor()
+    instrumentor = HTTPXClientInstrumentor()  # type: ignore[no-untyped-call]
     if not instrumentor.is_instrumented_by_opentelemetry:
         instrumentor.instrument(request_hook=_hide_secrets, async_request_hook=_hide_secrets_async)
 

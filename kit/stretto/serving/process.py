@@ -1,0 +1,92 @@
+"""Runs an ASGI application as this process's one job."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from ipaddress import ip_address
+
+import uvicorn
+from starlette.types import ASGIApp
+
+CLOSE_CONNECTIONS_SECONDS = 3
+KEEP_ALIVE_SECONDS = 75  # Longer than clients keep theirs, so none sends on one that is closing.
+BACKLOG = 4096
+
+listening_on: ContextVar[str | None] = ContextVar("listening_on", default=None)
+"""The address that `serve` bound, as the application's lifespan sees it."""
+
+
+def base_url(host: str, port: int) -> str:
+    """Where a socket can be called. A wildcard address cannot be, so loopback stands for it."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    if ":" in host:
+        host = str(getattr(ip_address(host), "ipv4_mapped", None) or f"[{host}]")
+    return f"http://{host}:{port}"
+
+
+def serve(
+    app: ASGIApp,
+    *,
+    host: str,
+    port: int,
+    fd: int | None = None,
+    on_ready: Callable[[str], Awaitable[object]] | None = None,
+) -> None:
+    """Serve on `host` and `port`, or on the bound socket `fd`, until SIGTERM or SIGINT.
+
+    `on_ready` is given the base URL once requests are being answered. If it raises, the server
+    shuts down and the exception is raised here.
+    """
+    if fd is None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    else:
+        listener = socket.socket(fileno=fd)
+    host, port = listener.getsockname()[:2]
+    listening_on.set(host)
+    config = uvicorn.Config(
+        app,
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=CLOSE_CONNECTIONS_SECONDS,
+    )
+    server = _Server(config)
+
+    async def announce() -> None:
+        await server.ready.wait()
+        try:
+            if on_ready:
+                await on_ready(base_url(host, port))
+        except Exception:
+            server.should_exit = True
+            raise
+
+    async def run() -> None:
+        announcing = asyncio.create_task(announce())
+        await server.serve([listener])
+        if not announcing.cancel():
+            await announcing
+
+    # uvicorn raises the signal again once it has shut down, which would skip exit handlers.
+    signal.signal(signal.SIGTERM, lambda *_: None if server.should_exit else sys.exit(0))
+    with listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+        runner.run(run())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ready = asyncio.Event()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self.ready.set()
