@@ -19,7 +19,11 @@ _DEFINITION = re.compile(
     r"\.\. (?:\w+:)?(?:function|class|method|classmethod|attribute|data|exception|decorator"
     r"|option|cmdoption|envvar|macro|type|member)::\s+(.+)"
 )
-_MARKUP = re.compile(r"\.\. (?:_.*:|[\w:-]+::\s*\S*)|\[[^\]]+\]:\s+\S+|[|+][-=:|+ ]+")
+# Lines that hold nothing to quote: labels, bare directives, their options, link targets, borders.
+_MARKUP = re.compile(
+    r"\.\. (?:_.*:|[\w:-]+::\s*\S*|(?:\w+author|index)::.*)|:(?:synopsis|platform|noindex):.*"
+    r"|\.\. (?:XXX|TODO)\b.*|(?:single|pair|triple): .*|\[[^\]]+\]:\s+\S+|[|+][-=:|+ ]+"
+)
 _DEFINITION_LEVEL = 99
 
 

@@ -75,8 +75,10 @@ def _belongs(new: _Statement, group: list[_Statement], asked: set[str]) -> bool:
     if new.value.kind in _WORDED:
         return new.frame == first.frame
     shared = new.frame & first.frame
-    overlap = len(shared) / min(len(new.frame), len(first.frame))
-    both_answer = len(asked) > 1 and asked <= shared
+    smaller, larger = sorted([len(new.frame), len(first.frame)])
+    # A long sentence holds a short one's words by chance, so it counts for half its length.
+    overlap = len(shared) / max(smaller, larger / 2)
+    both_answer = len(asked) > 1 and asked <= shared and new.value.kind != "number"
     return new.frame == first.frame or (
         len(shared) > 1 and overlap >= (0.5 if both_answer else 0.75)
     )

@@ -35,6 +35,11 @@ class Entry(NamedTuple):
         return self.document.text[self.block.start : self.block.end]
 
     @property
+    def opens_section(self) -> bool:
+        earlier = self.document.blocks[self.position - 1]
+        return self.position == 0 or earlier.headings != self.block.headings
+
+    @property
     def context(self) -> str:
         """What the block is about without having to say so: its file and its headings."""
         return " ".join([PurePosixPath(self.source).stem, *self.block.headings])

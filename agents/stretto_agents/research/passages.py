@@ -4,9 +4,11 @@ BM25 always has a best hit, so it cannot tell that the sources are silent. Cover
 share of the question's weight that a passage and its surroundings account for.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import PurePosixPath
 
 import regex
 
@@ -14,7 +16,7 @@ from stretto_agents.findings import Evidence
 from stretto_agents.research.figures import asks_for_figure, figures
 from stretto_agents.research.language import is_stop_word, readable, sentences, stems, words
 from stretto_agents.research.library import Entry
-from stretto_agents.research.terms import Term
+from stretto_agents.research.terms import Term, subject_stems
 
 MAX_QUOTE_SENTENCES = 3
 MAX_QUOTE_CHARS = 700
@@ -24,6 +26,12 @@ _IN_HEADING, _NEARBY = 0.85, 0.5
 _REFERS_BACK = regex.compile(
     r"(?:It|Its|This|That|These|Those|They|Such|Otherwise|However|Then|But|Yes|No)\b|[它这這其该]"
 )
+_ASKS_WHAT = regex.compile(r"(?:what|who|which)(?:'s| is| are)\b", regex.IGNORECASE)
+_DEFINES = regex.compile(
+    r"(\w+)(?: \([^()]*\))?(?:,? or \w+,?)? (?:is|are|means|defaults to) (?!\w+ed\b|not|also|now)"
+)
+_HISTORY = regex.compile(r"change(?:log|s)|what.?s.?new|release.notes|history", regex.IGNORECASE)
+_ASKS_HISTORY = regex.compile(r"\b(?:chang|version|releas|new|history|was|did)", regex.IGNORECASE)
 _SENTENCE_MARK = regex.compile(r"[.!:。！।|][\"'”’)\]*」]*$")
 
 
@@ -33,6 +41,8 @@ class Passage:
     coverage: float
     missing: tuple[Term, ...]
     """The question's terms that are neither in the block nor above it."""
+    is_direct: bool
+    """It has the form of an answer, or opens a section that is named for the question."""
     score: float
 
 
@@ -48,7 +58,7 @@ def best_passage(
     if all(term.is_minor for term in present):
         return None
     total = sum(term.weight for term in terms)
-    wants_figure = asks_for_figure(question)
+    states = [_states_it(text[start:end], question, terms, language) for start, end in spans]
 
     def coverage(first: int, last: int) -> float:
         worth = dict.fromkeys(present, _NEARBY) | dict.fromkeys(context, _IN_HEADING)
@@ -57,8 +67,7 @@ def best_passage(
 
     def merit(window: tuple[int, int]) -> float:
         first, last = window
-        has_figure = wants_figure and bool(figures(text[spans[first][0] : spans[last][1]]))
-        return coverage(first, last) - 0.08 * (last - first) + 0.3 * has_figure
+        return coverage(first, last) - 0.08 * (last - first) + 0.25 * any(states[first : last + 1])
 
     window = max(
         (
@@ -74,9 +83,12 @@ def best_passage(
     evidence = Evidence(
         source=entry.source, quote=quote, locator=entry.document.locate(entry.block, start)
     )
-    missing = tuple(term for term in terms if term not in present)
-    score = merit(window) + _form(entry, quote, terms, language)
-    return Passage(evidence, coverage(*window), missing, score)
+    missing = tuple(term for term in terms if term not in present and not term.is_minor)
+    fit = _title_fit(entry, terms, language) * (1 if entry.opens_section else 0.55)
+    is_dated = bool(_HISTORY.search(entry.source)) and not _ASKS_HISTORY.search(question)
+    score = merit(window) + _form(entry, quote, terms, language) + 0.45 * fit - 0.15 * is_dated
+    is_direct = fit > 0.8 or any(states[window[0] : window[1] + 1])
+    return Passage(evidence, coverage(*window), missing, is_direct, score)
 
 
 def _found(text: str, terms: Sequence[Term], language: str) -> set[Term]:
@@ -115,8 +127,27 @@ def _complete(
     return start, end
 
 
+def _states_it(text: str, question: str, terms: Sequence[Term], language: str) -> bool:
+    """Whether the text has the form of an answer: a figure if one is asked for, or "X is ..."."""
+    if asks_for_figure(question):
+        return bool(figures(readable(text)))
+    if not _ASKS_WHAT.match(question):
+        return False
+    subjects = (match[1] for match in _DEFINES.finditer(readable(text)))
+    return any(terms[-1] in _found(subject, terms, language) for subject in subjects)
+
+
+def _title_fit(entry: Entry, terms: Sequence[Term], language: str) -> float:
+    """From 0 to 1: how nearly the block's own heading and the question are about the same."""
+    title = readable(" ".join(entry.block.headings[-1:])).partition("(")[0]
+    subject = [term for term in terms if not term.is_minor]
+    titled = _found(title, subject, language)
+    share = sum(term.weight for term in titled) / sum(term.weight for term in subject)
+    return share * math.sqrt(min(1, len(titled) / max(1, len(subject_stems(title, language)))))
+
+
 def _form(entry: Entry, quote: str, terms: Sequence[Term], language: str) -> float:
-    """How much the passage looks like an answer, rather than a mention."""
+    """How much the passage reads like an explanation, rather than a mention."""
     text = readable(quote)
     sequence = stems(" ".join(w for w in words(text) if not is_stop_word(w, language)), language)
     neighbours = set(pairwise(sequence))
@@ -124,20 +155,13 @@ def _form(entry: Entry, quote: str, terms: Sequence[Term], language: str) -> flo
         any((a, b) in neighbours or (b, a) in neighbours for a in one.stems for b in other.stems)
         for one, other in pairwise(terms)
     )
-    subject = [term for term in terms if not term.is_minor]
-    titled = _found(" ".join(entry.block.headings[-2:]), subject, language)
-    opens_section = (
-        not entry.position
-        or entry.document.blocks[entry.position - 1].headings != entry.block.headings
-    )
-    title_share = sum(term.weight for term in titled) / sum(term.weight for term in subject)
-    leads = any(term.stems.intersection(sequence[:2]) for term in subject)
     is_prose = not entry.block.is_code and _SENTENCE_MARK.search(entry.text) is not None
     return (
-        0.2 * phrases / max(1, len(terms) - 1)
-        + (0.3 if opens_section else 0.15) * title_share
-        + 0.05 * leads
-        - 0.2 * (not is_prose)
+        0.15 * phrases / max(1, len(terms) - 1)
+        + 0.2 * len(_found(f"{entry.context} {text}", terms, language)) / len(terms)
+        + 0.1 * len(_found(PurePosixPath(entry.source).stem, terms, language)) / len(terms)
+        + 0.05 * any(term.stems.intersection(sequence[:2]) for term in terms)
+        - 0.15 * (not is_prose)
         - 0.2 * (len(sequence) < 3)
         - 0.3 * text.endswith(("?", "？"))
     )

@@ -1,10 +1,10 @@
 """Findings as a Markdown report, in which nothing from a source or a question is markup."""
 
-import re
+import regex
 
 from stretto_agents.findings import Findings, conflicts
 
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]|:(?=//)")
+_MARKUP = regex.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d+)[.)]|:(?=//)")
 
 
 def write_report(question: str, findings: Findings) -> str:
@@ -33,5 +33,5 @@ def _escaped(text: str) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", text)])))
+    fence = "`" * (1 + max(map(len, ["``", *regex.findall("`+", text)])))
     return f"{fence}text\n{text}\n{fence}"

@@ -20,8 +20,9 @@ CANDIDATE_BLOCKS = 300
 MAX_QUOTES = 6
 MAX_EXCEPTIONS = 2
 MIN_COVERAGE = 0.62
-_SCORE_MARGIN = 0.35
+_SCORE_MARGIN = 0.5
 _COVERAGE_MARGIN = 0.25
+_CLEAR_LEAD = 0.15
 _CROWDING = 0.04
 
 _EXCEPTION = regex.compile(
@@ -47,7 +48,7 @@ def search_sources(inquiry: Inquiry, sources: Sequence[Source]) -> InquiryFindin
         conclusion=cite(evidence[0]) if evidence else NO_ANSWER,
         evidence=evidence,
         gaps=gaps + library.gaps,
-        confidence="low" if gaps or not passages else _confidence(terms, passages[0], library),
+        confidence="low" if gaps or not passages else _confidence(terms, passages, library),
     )
 
 
@@ -65,7 +66,7 @@ def _relevant(question: str, terms: list[Term], library: Library) -> list[Passag
     close = [
         passage
         for passage in passages
-        if passage.score >= passages[0].score - _SCORE_MARGIN
+        if (passage.is_direct or passage.score >= passages[0].score - _SCORE_MARGIN)
         and passage.coverage >= passages[0].coverage - _COVERAGE_MARGIN
     ]
     # Each quote from a file counts against its next, so that a dissenting file is heard.
@@ -115,7 +116,13 @@ def _listed(terms: Sequence[Term]) -> str:
     return ", ".join(f"“{term.word}”" for term in terms if not term.is_minor)
 
 
-def _confidence(terms: list[Term], best: Passage, library: Library) -> Confidence:
-    """Shared words prove little, so `high` takes a specific question, fully met."""
+def _confidence(terms: list[Term], passages: list[Passage], library: Library) -> Confidence:
+    """Shared words prove little, so `high` takes a specific question, directly met, with no rival."""
+    best = passages[0]
+    has_rival = any(
+        other.score > best.score - _CLEAR_LEAD and other.evidence.quote != best.evidence.quote
+        for other in passages
+    )
     is_specific = sum(not term.is_minor for term in terms) >= 2
-    return "high" if is_specific and best.coverage >= 0.95 and not library.gaps else "medium"
+    is_met = best.is_direct and not has_rival and best.coverage >= 0.85
+    return "high" if is_specific and is_met and not library.gaps else "medium"

@@ -13,8 +13,10 @@ from stretto_agents.research.vocabulary import GENERIC_WORDS, SYNONYMS, UNSPACED
 
 MAX_TERMS = 64
 _MINOR_WEIGHT = 0.2
-# In a question, hiragana are nearly always particles and endings.
-_UNSPACED_STOPS = regex.compile("|".join([*UNSPACED_STOP_WORDS, r"\p{Hiragana}+"]))
+_COMMAND = regex.compile(r"^(?:list|name|outline) (?=the|all|every)", regex.IGNORECASE)
+# In a question, hiragana are nearly always particles and endings. "How many" takes its unit along.
+_HOW_MANY = r"(?:多少|[几幾何])[个個]?[天日年月周次回秒钱錢]"
+_UNSPACED_STOPS = regex.compile("|".join([_HOW_MANY, *UNSPACED_STOP_WORDS, r"\p{Hiragana}+"]))
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def question_terms(question: str, library: Library) -> list[Term]:
         # words are everywhere, and must still count.
         rarity = 1 + math.log(1 + (len(library) - count + 0.5) / (count + 0.5))
         is_minor = word not in names and (is_stray or stem in _generic())
-        terms.setdefault(forms, Term(word, forms, count > 0, is_minor, word in names, rarity))
+        if count or not is_minor:
+            terms.setdefault(forms, Term(word, forms, count > 0, is_minor, word in names, rarity))
     return list(terms.values())[:MAX_TERMS]
 
 
@@ -70,6 +73,7 @@ def subject_stems(text: str, language: str) -> set[str]:
 
 
 def _content_words(question: str, library: Library) -> Iterator[tuple[str, bool]]:
+    question = _COMMAND.sub("", question)
     for word in words(UNSPACED.sub(lambda run: f" {_without_stops(run[0])} ", question)):
         if UNSPACED.match(word):
             yield from _segments(word, library)

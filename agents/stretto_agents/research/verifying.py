@@ -24,9 +24,9 @@ def verify_quotes(question: str, draft: Findings, sources: Sequence[Source]) -> 
     kept: list[Evidence] = []
     gaps = list(draft.gaps)
     for item in draft.evidence:
-        if fault := faults.get((item.source, item.quote)):
+        if reason := faults.get((item.source, item.quote)):
             place = f"{item.source}, {item.locator}" if item.locator else item.source
-            gaps.append(f"A quote attributed to {place} was removed: {fault}.")
+            gaps.append(f"A quote attributed to {place} was removed: {reason}.")
         else:
             kept.append(item)
     return conclude(question, leads=kept[:1], evidence=kept, gaps=gaps, confidence="low")

@@ -20,16 +20,14 @@ GENERIC_WORDS = _words("""
     able according actually allow amount apply available bad best better big called come compare
     current currently default describe detail difference different done exactly example exist
     explain far fast find first get give given go good handle happen help high important information
-    instead kind know large last let like list long look made main make mean mention need new now
+    instead kind know large last let like long look made main make mean mention need new now
     number occur old overview people period possible provide purpose put quickly really reason
     recommend require right said say see set show soon specify stuff summarise summarize support
     take tell thing time try turn use used value want way well work
 """)
 """They say what sort of answer is wanted, and little of its subject."""
 
-SYNONYMS = [
-    _words(group)
-    for group in """
+_SYNONYMS = """
     maximum max limit, minimum min, cost price fee, fail failure, delete remove removal,
     configure config, keep kept retain retention, start begin began, stop halt, send sent,
     write written wrote, choose chosen chose, build built, pay paid payment, run ran, buy bought,
@@ -37,8 +35,8 @@ SYNONYMS = [
     weigh weight, expire expiry, deliver delivery, recover recovery, approve approval,
     cancel cancellation, parse parser, create creation, child children, directory folder,
     employee staff, verify verification
-    """.split(",")
-]
+"""
+SYNONYMS = [_words(group) for group in _SYNONYMS.split(",")]
 """Words that count as one, though a stemmer keeps them apart."""
 
 UNSPACED_STOP_WORDS = _words("""
