@@ -1,0 +1,1 @@
+"""How a run moves. Everything here is pure: no I/O, no clock and no randomness."""

@@ -1,0 +1,116 @@
+"""Consent: asking for it with the exact parameters, and checking it again before it is used."""
+
+from dataclasses import replace
+
+from stretto.contract import FailureClass
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.happenings import Answered, Offer
+from stretto_coordinator.deciding.lifecycle import State
+from stretto_coordinator.deciding.names import Steps, names_at
+from stretto_coordinator.deciding.records import Consent, Error, Role, Step, StepId
+from stretto_coordinator.deciding.results import request_of
+from stretto_coordinator.deciding.run import kind_of
+from stretto_coordinator.deciding.stopping import settle
+from stretto_coordinator.workflow.expressions import holds
+from stretto_coordinator.workflow.model import Approve
+from stretto_coordinator.workflow.values import as_text
+
+_DEFAULTS = Approve()
+
+
+def has_consent(
+    draft: Draft, path: StepId, offer: Offer | None = None, *, revoked: bool = False
+) -> bool:
+    """True if the step may go ahead. Otherwise it now waits for a person."""
+    node = draft[path]
+    step, terms = node.step, node.spec.approve
+    if step.consent and step.consent.used:
+        return True
+    version = offer and f"{offer.agent}@{offer.version}"
+    void = None
+    if step.consent is None:
+        # Once asked, always asked: new facts must not let the step slip under its own `when`.
+        demanded = step.facts or (offer and offer.terms and offer.terms.approval)
+        if not (demanded or (terms and holds(terms.when, names_at(draft.run, path)))):
+            return True
+    elif revoked or draft.now >= step.consent.valid_until:
+        void = f"the right of {step.consent.by} to give it has lapsed"
+    elif version != step.approved_version:
+        void = f"it was for {step.approved_version}, and the agent is now {version}"
+    else:
+        draft.update(path, consent=replace(step.consent, used=True))
+        return True
+    if void:
+        draft.note(path, f"The approval is void: {void}")
+    assert step.request
+    terms = terms or _DEFAULTS
+    action = f"{step.request.skill} at {offer.agent}" if offer else f"step {path}"
+    draft.update(path, consent=None, approved_version=version)
+    draft.ask(
+        path,
+        kind="approval",
+        text=" ".join(filter(None, (f"Approve {action}?", step.request.why, step.request.text))),
+        schema=offer and offer.input_schema,
+        data=step.request.data,
+        scope=terms.scope,
+        expires_at=draft.now + terms.expires,
+    )
+    return False
+
+
+def approved(draft: Draft, answer: Answered) -> None:
+    path = answer.step
+    node = draft[path]
+    step = node.step
+    assert step.request and step.question and step.question.expires_at
+    until = min(filter(None, (step.question.expires_at, answer.right_until)))
+    why = f"Approved by {answer.by}"
+    if answer.value is not None:
+        why += f" with changes: {as_text(answer.value)}"
+        draft.update(path, request=replace(step.request, data=answer.value))
+    draft.update(path, consent=Consent(by=answer.by, at=answer.at, valid_until=until))
+    steps: Steps = names_at(draft.run, path)["steps"]
+    rechecks = []
+    for name in dict.fromkeys((node.spec.approve or _DEFAULTS).recheck):
+        source = draft[steps.written(name)]
+        if source.step.state is State.SUCCEEDED:
+            recheck = Step(
+                path=StepId(f"{path}:recheck[{step.asked}].{name}"),
+                kind=kind_of(source.spec, Role.RECHECK),
+                parent=path,
+                role=Role.RECHECK,
+                name=name,
+                source=source.step.path,
+            )
+            draft.put(recheck)
+            draft.stir(recheck.path)
+            rechecks.append(recheck.path)
+    draft.move(path, State.RUNNING if rechecks else State.READY, why, rechecks=tuple(rechecks))
+
+
+def compare_facts(draft: Draft, path: StepId) -> None:
+    """Goes on once the rechecks have ended: with the consent if nothing changed, else without."""
+    if draft[path].unfinished:
+        return
+    step = draft[path].step
+    rechecks = [draft[each].step for each in step.rechecks]
+    seen = names_at(draft.run, path)["steps"]
+    draft.update(path, rechecks=())
+    if step.stop:
+        settle(draft, path)
+        return
+    if failed := next((each for each in rechecks if each.result is None), None):
+        failure = failed.error.failure if failed.error else FailureClass.REFUSED
+        draft.fail(path, Error(failure, f"{failed.name} could not be checked again: {failed.why}"))
+        return
+    changed = [
+        each.name
+        for each in rechecks
+        if each.result and each.result.data != seen[each.name]["data"]
+    ]
+    if changed:
+        draft.note(path, f"The approval is void: the data of {', '.join(changed)} has changed")
+        facts = step.facts | {each.name: each.path for each in rechecks}
+        draft.update(path, facts=facts, consent=None)
+        draft.update(path, request=request_of(draft.run, draft[path]))
+    draft.move(path, State.READY)

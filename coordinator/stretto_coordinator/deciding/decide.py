@@ -1,0 +1,128 @@
+"""`decide`: a run and a happening in; the run's changes and effects out."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from stretto.contract import FailureClass
+from stretto_coordinator.deciding import attempts
+from stretto_coordinator.deciding.advancing import advance, failing_on_bad_expression
+from stretto_coordinator.deciding.answers import answered
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.effects import Effect, effect_of
+from stretto_coordinator.deciding.ending import conclude, must_undo
+from stretto_coordinator.deciding.groups import stir_dependents
+from stretto_coordinator.deciding.happenings import (
+    Answered,
+    Broke,
+    Due,
+    Found,
+    Happening,
+    Heard,
+    Nudged,
+    Ordered,
+    Resumed,
+)
+from stretto_coordinator.deciding.lifecycle import ENDED, UNSUCCESSFUL, RunState, State
+from stretto_coordinator.deciding.records import ROOT, Event, Kind, Step, StepId, Stop
+from stretto_coordinator.deciding.reopening import reset
+from stretto_coordinator.deciding.run import Run
+from stretto_coordinator.deciding.slots import admit
+from stretto_coordinator.deciding.stopping import spread_doom, stop
+from stretto_coordinator.deciding.undoing import begin_undo
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    run: Run
+    changed: tuple[StepId, ...]
+    events: tuple[Event, ...]
+
+    @property
+    def effects(self) -> dict[StepId, Effect | None]:
+        """What each changed step now needs done, in place of whatever it needed before."""
+        return {path: effect_of(self.run, self.run.nodes[path]) for path in self.changed}
+
+
+def decide(run: Run, happening: Happening, now: datetime) -> Decision:
+    draft = Draft(run, now, happening.by if isinstance(happening, Answered | Ordered) else None)
+    if ROOT not in run.nodes:
+        draft.put(Step(path=ROOT, kind=Kind.GROUP))
+        draft.move_run(RunState.RUNNING)
+        draft.stir(ROOT)
+    _apply(draft, happening)
+    draft.who = None  # What follows is the workflow's doing.
+    _come_to_rest(draft)
+    conclude(draft)
+    return Decision(draft.run, tuple(draft.changed), tuple(draft.events))
+
+
+def _apply(draft: Draft, happening: Happening) -> None:
+    match happening:
+        case Resumed():
+            _resumed(draft)
+        case Ordered(signal="retry"):
+            _retry(draft)
+        case Ordered():
+            stop(draft, ROOT, Stop(state=State.CANCELED, why=f"Canceled by {happening.by}"))
+        case Broke(why=why):
+            stop(draft, ROOT, Stop(state=State.FAILED, why=why, failure=FailureClass.AGENT))
+        case Due(step=path):
+            _due(draft, path)
+        case Found():
+            with failing_on_bad_expression(draft, happening.step):
+                attempts.found(draft, happening)
+        case Heard():
+            attempts.heard(draft, happening)
+        case Answered():
+            answered(draft, happening)
+        case Nudged(step=path):
+            attempts.look(draft, path)
+
+
+def _come_to_rest(draft: Draft) -> None:
+    while True:
+        if draft.just_ended:
+            ended = draft.just_ended.popleft()
+            stir_dependents(draft, ended)
+            if draft[ended].step.state in UNSUCCESSFUL:
+                spread_doom(draft, ended)
+        elif (path := draft.next_stirred()) is not None:
+            advance(draft, path)
+        elif must_undo(draft.run):
+            begin_undo(draft, draft.run.undoable[-1][1])
+        else:
+            events = len(draft.events)
+            admit(draft)
+            if len(draft.events) == events:
+                return
+
+
+def _resumed(draft: Draft) -> None:
+    # Nobody was listening while the coordinator was away, so that silence is not the agent's.
+    for node in draft.run.walk():
+        if node.spec.stall_timeout and node.step.attempt and node.step.attempt.working_since:
+            draft.update_attempt(node.step.path, progress_at=draft.now)
+
+
+def _retry(draft: Draft) -> None:
+    if draft.run.status.state.ended and draft.run.status.state is not RunState.SUCCEEDED:
+        draft.update_status(gaps=(), doomed_by=None)
+        draft.move_run(RunState.RUNNING, "Retried")
+        reset(draft, ROOT)
+        draft.stir(ROOT)
+
+
+def _due(draft: Draft, path: StepId) -> None:
+    step = draft[path].step
+    if step.state in ENDED:
+        return
+    if step.deadline_at and draft.now >= step.deadline_at:
+        why = f"The deadline of {f'step {path}' if path else 'the run'} passed"
+        stop(draft, path, Stop(state=State.TIMED_OUT, why=why, failure=FailureClass.DEADLINE))
+    elif step.question and step.question.expires_at and draft.now >= step.question.expires_at:
+        why = "The approval expired"
+        stop(draft, path, Stop(state=State.FAILED, why=why, failure=FailureClass.DEADLINE))
+    elif step.retry_at and draft.now >= step.retry_at:
+        draft.move(path, State.READY)
+    else:
+        attempts.check_clocks(draft, path)

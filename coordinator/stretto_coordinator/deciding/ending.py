@@ -1,0 +1,55 @@
+"""Where the run stands once its steps have come to rest."""
+
+from collections.abc import Iterator
+
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.groups import outcome_of
+from stretto_coordinator.deciding.lifecycle import ENDED, UNSUCCESSFUL, RunState, State
+from stretto_coordinator.deciding.records import ROOT
+from stretto_coordinator.deciding.run import Run
+
+MAX_GAPS = 200
+"""A run lists this many; its steps show the rest."""
+
+
+def must_undo(run: Run) -> bool:
+    root = run.nodes[ROOT]
+    lost = root.step.state in ENDED and root.step.state is not State.SUCCEEDED
+    return lost and bool(run.undoable) and not (root.tally.active or root.tally.questions)
+
+
+def conclude(draft: Draft) -> None:
+    root = draft[ROOT]
+    if root.tally.active:
+        draft.move_run(RunState.RUNNING)
+    elif root.tally.questions:
+        draft.move_run(RunState.WAITING)
+    elif not draft.run.status.state.ended:
+        assert root.step.state in ENDED, "nothing is under way, yet the run has not ended"
+        gaps = gaps_of(draft.run)
+        draft.update_status(gaps=gaps)
+        if root.step.state is State.SUCCEEDED:
+            draft.move_run(RunState.PARTIAL if gaps else RunState.SUCCEEDED)
+        else:
+            canceled = root.step.state is State.CANCELED
+            draft.move_run(RunState.CANCELED if canceled else RunState.FAILED, root.step.why)
+
+
+def gaps_of(run: Run) -> tuple[str, ...]:
+    gaps = list(_gaps(run))
+    if len(gaps) > MAX_GAPS:
+        gaps[MAX_GAPS:] = [f"and {len(gaps) - MAX_GAPS:,} more"]
+    return tuple(gaps)
+
+
+def _gaps(run: Run) -> Iterator[str]:
+    for node in run.walk():
+        step = node.step
+        if step.gap:
+            yield f"{step.path} {step.gap}"
+        if step.excused or step.path == ROOT:
+            continue
+        lost = step.state in UNSUCCESSFUL or step.state in (State.SKIPPED, State.CANCELED)
+        # A step that failed through one of its own says nothing new.
+        if lost and not any(c.step.error or c.step.why == step.why for c in run.children(node)):
+            yield f"{step.path} {outcome_of(step)}: {step.why}"

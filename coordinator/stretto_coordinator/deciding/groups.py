@@ -1,0 +1,165 @@
+"""Groups: the order of their steps, quorums, and what a group comes to."""
+
+from dataclasses import replace
+from graphlib import TopologicalSorter
+
+from stretto.contract import FailureClass
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.lifecycle import ENDED, UNSUCCESSFUL, State
+from stretto_coordinator.deciding.names import names_at
+from stretto_coordinator.deciding.records import Error, Result, Role, Step, StepId, Stop
+from stretto_coordinator.deciding.reopening import ensure
+from stretto_coordinator.deciding.results import deliver, result_from
+from stretto_coordinator.deciding.run import Node, kind_of, member_path
+from stretto_coordinator.deciding.stopping import settle, stop
+from stretto_coordinator.workflow.expressions import evaluate
+
+
+def start_group(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    members = node.spec.members
+    pending: set[str] = set()
+    for name in TopologicalSorter({n: m.after for n, m in members.items()}).static_order():
+        kind = kind_of(members[name], Role.MEMBER)
+        member = Step(path=member_path(path, name), kind=kind, parent=path, name=name)
+        stale = not pending.isdisjoint(members[name].after)
+        if ensure(draft, member, node.step.redo or ("stale" if stale else None)):
+            pending.add(name)
+    for name in members:
+        draft.stir(member_path(path, name))
+
+
+def _sibling(draft: Draft, node: Node, name: str) -> Node:
+    assert node.step.parent is not None
+    return draft[member_path(node.step.parent, name)]
+
+
+def stir_dependents(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    if node.step.role is Role.MEMBER and node.step.parent is not None:
+        for name in draft[node.step.parent].spec.dependents.get(node.step.name, ()):
+            dependent = _sibling(draft, node, name).step
+            draft.stir(dependent.path)
+            if _was_kept(dependent):
+                stir_dependents(draft, dependent.path)
+
+
+def _was_kept(step: Step) -> bool:
+    """`retry` may keep a step while redoing those before it; what follows waits for them too."""
+    return step.state is State.SUCCEEDED and step.gap is not None
+
+
+def _has_ended(draft: Draft, node: Node) -> bool:
+    if _was_kept(node.step):
+        earlier = (_sibling(draft, node, name) for name in node.spec.after)
+        return all(each.step.stop or _has_ended(draft, each) for each in earlier)
+    return node.step.state in ENDED
+
+
+def needs_are_met(draft: Draft, path: StepId) -> bool:
+    """False while the step must wait, and when it has just been skipped."""
+    node = draft[path]
+    if not all(_has_ended(draft, _sibling(draft, node, n)) for n in reversed(node.spec.needs)):
+        return False
+    needs = [_sibling(draft, node, name) for name in node.spec.needs]
+    unmet = [
+        each.step
+        for each in needs
+        if each.step.state is not State.SUCCEEDED
+        and not (each.spec.optional and each.step.state in UNSUCCESSFUL)
+    ]
+    if unmet:
+        worst = min(unmet, key=lambda step: step.excused)
+        why = f"It needs {worst.name}, which {outcome_of(worst)}"
+        draft.move(path, State.SKIPPED, why, excused=worst.excused)
+        return False
+    return node.spec.quorum is None or _quorum_is_met(draft, node)
+
+
+def _quorum_is_met(draft: Draft, node: Node) -> bool:
+    quorum = node.spec.quorum
+    assert quorum is not None
+    voters = [_sibling(draft, node, name) for name in dict.fromkeys(quorum.of)]
+    undecided = [each.step for each in voters if not _has_ended(draft, each)]
+    successes = sum(each.step.state is State.SUCCEEDED for each in voters)
+    if quorum.wait == "first" and successes >= quorum.at_least:
+        why = f"Not needed: the quorum of {node.step.name} was met"
+        for step in undecided:
+            stop(draft, step.path, Stop(state=State.CANCELED, why=why, excused=True))
+        return True
+    if undecided:
+        return False
+    if successes < quorum.at_least:
+        others = [each.step for each in voters if each.step.state is not State.SUCCEEDED]
+        why = f"It needs {quorum.at_least} of {', '.join(quorum.of)}, but " + " and ".join(
+            f"{step.name} {outcome_of(step)}" for step in others
+        )
+        draft.move(node.step.path, State.SKIPPED, why, excused=all(s.excused for s in others))
+    return successes >= quorum.at_least
+
+
+def outcome_of(step: Step) -> str:
+    words = {State.FAILED: "failed", State.TIMED_OUT: "timed out", State.SUCCEEDED: "succeeded"}
+    return words.get(step.state, f"was {step.state}")
+
+
+def finish_group(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    if node.unfinished:
+        return
+    members = draft.run.children(node)
+    tolerated = _tolerated(node, members)
+    culprits = [
+        each.step
+        for each in members
+        if each.step.state not in (State.SUCCEEDED, State.SKIPPED)
+        and not (each.step.excused or each.step.name in tolerated)
+    ]
+    if fail_for(draft, path, culprits):
+        return
+    results = [each.step.result for each in members if each.step.result]
+    if node.spec.output is None:
+        last = results[-1] if results else Result()
+        result = replace(result_from(None, results), text=last.text, data=last.data)
+    else:
+        result = result_from(
+            evaluate(node.spec.output, names_at(draft.run, path, inside=True)), results
+        )
+    deliver(draft, path, result)
+
+
+def _tolerated(group: Node, members: list[Node]) -> set[str]:
+    """Steps that the group can do without: optional ones, those under a met quorum, and those that
+    only led to such steps."""
+    steps = {each.step.name: each for each in members}
+    tolerated = {name for name, each in steps.items() if each.spec.optional}
+    for each in members:
+        if quorum := each.spec.quorum:
+            successes = sum(steps[name].step.state is State.SUCCEEDED for name in set(quorum.of))
+            if successes >= quorum.at_least:
+                tolerated.update(quorum.of)
+    order = TopologicalSorter({name: each.spec.after for name, each in steps.items()})
+    covered = {name for name in tolerated if not steps[name].spec.optional}
+    for name in reversed(list(order.static_order()) if covered else []):
+        dependents = group.spec.dependents[name]
+        if dependents and all(d in covered and not steps[d].step.result for d in dependents):
+            covered.add(name)
+    return tolerated | covered
+
+
+def fail_for(draft: Draft, path: StepId, culprits: list[Step], summary: str = "") -> bool:
+    """Ends a step that was stopped, or that cannot do without `culprits`. Says whether it did."""
+    reason = draft[path].step.stop
+    if reason and (culprits or reason.state is not State.TIMED_OUT):
+        settle(draft, path)
+    elif culprits:
+        first = min(culprits, key=lambda step: (step.error is None, step.finished))
+        if first.error is None and draft.run.status.doomed_by is not None:
+            draft.move(path, State.CANCELED, first.why)
+            return True
+        message = f"{first.path} {outcome_of(first)}: {first.why}"
+        if first.why.startswith(first.path):
+            message = first.why  # It already names the step that is at fault.
+        failure = first.error.failure if first.error else FailureClass.REFUSED
+        draft.fail(path, Error(failure, summary + message))
+    return draft[path].step.state in ENDED

@@ -1,0 +1,108 @@
+"""Everything that can happen to a run. One that comes late or twice does nothing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from stretto.contract import Receipt, SkillTerms
+from stretto.reports import Accepted, Failed, Parked, Paused, Progressed, Stopped
+from stretto_coordinator.deciding.records import Result, StepId
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    """A replica has taken the run up: for the first time, after a wait, or after a crash."""
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """A step's timer has fired."""
+
+    step: StepId
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offer:
+    """An agent that has room for an attempt."""
+
+    agent: str
+    card: str
+    version: str
+    input_schema: dict[str, Any] | None = None
+    terms: SkillTerms | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Found:
+    """The answer to a `Find`: an offer, or why there is none."""
+
+    step: StepId
+    attempts: int
+    offer: Offer | Failed
+    approver_revoked: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Delivered:
+    """A completed task's result, with its files copied into the store."""
+
+    result: Result
+    schema: dict[str, Any] | None = None
+    """What the agent's card promises of the data."""
+    receipt: Receipt | None = None
+
+
+News = Accepted | Progressed | Paused | Parked | Delivered | Failed | Stopped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Heard:
+    """News of one message of one attempt."""
+
+    step: StepId
+    attempt: int
+    message_id: str
+    news: News
+
+
+# Signals come from outside, and wait in the run's inbox. Like records, they are a stored format.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answered:
+    signal: Literal["answer"]
+    step: StepId
+    question: str
+    verdict: Literal["answer", "approve", "deny"]
+    value: Any = None
+    """The answer; for an approval with changes, the changed data; for a denial, the reason."""
+    by: str
+    answered_by: str = "person"
+    at: datetime
+    right_until: datetime | None = None
+    """When the token that gave this person the right runs out."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ordered:
+    signal: Literal["cancel", "retry"]
+    by: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Nudged:
+    """A push: only a hint to look at the step's task."""
+
+    signal: Literal["push"]
+    step: StepId
+
+
+@dataclass(frozen=True, slots=True)
+class Broke:
+    """The run brings the coordinator down each time it is taken up."""
+
+    why: str
+
+
+Signal = Answered | Ordered | Nudged
+Happening = Resumed | Due | Found | Heard | Broke | Signal

@@ -1,0 +1,141 @@
+"""`for_each` and `repeat`."""
+
+from dataclasses import replace
+
+from stretto.contract import FailureClass
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.groups import fail_for
+from stretto_coordinator.deciding.lifecycle import State
+from stretto_coordinator.deciding.names import as_result, names_at
+from stretto_coordinator.deciding.records import Error, Result, Role, Step, StepId
+from stretto_coordinator.deciding.reopening import ensure, is_flawed
+from stretto_coordinator.deciding.results import result_from, succeed
+from stretto_coordinator.deciding.run import Node, indexed_path, kind_of
+from stretto_coordinator.deciding.slots import slots_of
+from stretto_coordinator.workflow.expressions import ExpressionError, evaluate, holds
+from stretto_coordinator.workflow.limits import MAX_ITEMS, MAX_STEPS_PER_RUN
+from stretto_coordinator.workflow.values import as_text
+
+
+def _child(node: Node, role: Role, index: int, item: object = None) -> Step:
+    return Step(
+        path=indexed_path(node.step.path, index),
+        kind=kind_of(node.spec, role),
+        parent=node.step.path,
+        role=role,
+        name=node.step.name,
+        index=index,
+        item=item,
+    )
+
+
+def require_room(draft: Draft, steps: int) -> None:
+    if len(draft.run.nodes) + steps > MAX_STEPS_PER_RUN:
+        raise ExpressionError(f"The run would have more than {MAX_STEPS_PER_RUN:,} steps")
+
+
+def start_items(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    items = evaluate(node.spec.for_each, names_at(draft.run, path))
+    if not isinstance(items, list):
+        shown = as_text(items)[:80] or "null"
+        raise ExpressionError(f"`for_each` needs a list, but {node.spec.for_each} gave {shown}")
+    if len(items) > MAX_ITEMS:
+        raise ExpressionError(
+            f"`for_each` has {len(items):,} items, over the limit of {MAX_ITEMS:,}"
+        )
+    require_room(draft, len(items) - node.step.size)
+    draft.update(path, size=len(items))
+    for index, item in enumerate(items):
+        ensure(draft, _child(node, Role.ITEM, index, item), node.step.redo)
+
+
+def next_item(draft: Draft, path: StepId) -> StepId | None:
+    """The item to begin now. Items begin only as there is room, so a long list stays cheap."""
+    node = draft[path]
+    if node.tally.active >= slots_of(draft.run, node):
+        return None
+    for index in range(node.cursor, node.step.size):
+        if draft[item := indexed_path(path, index)].step.state is State.PENDING:
+            break
+    else:
+        index, item = node.step.size, path
+    draft.run = draft.run._replace(nodes=draft.run.nodes.insert(path, node._replace(cursor=index)))
+    return item if index < node.step.size else None
+
+
+def finish_items(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    if node.unfinished:
+        return
+    items = [child.step for child in draft.run.children(node)]
+    results = [item.result for item in items if item.result]
+    needed = len(items) if node.spec.at_least is None else node.spec.at_least
+    culprits = [item for item in items if not item.result] if len(results) < needed else []
+    summary = f"{len(results)} of {len(items)} items succeeded, and {needed} must"
+    if fail_for(draft, path, culprits, f"{summary}. "):
+        return
+    if len(results) < needed:
+        draft.fail(path, Error(FailureClass.QUALITY, summary))
+        return
+    text = "\n\n".join(result.text for result in results if result.text)
+    succeed(draft, path, replace(result_from([r.data for r in results], results), text=text))
+
+
+def start_rounds(draft: Draft, path: StepId) -> None:
+    """Begins at the first round or, after `retry`, at the first that went wrong."""
+    node = draft[path]
+    rounds = (child.step for child in draft.run.children(node))
+    flawed = (step.index for step in rounds if is_flawed(draft.run, step.path))
+    first = 1 if node.step.redo else next(flawed, max(1, node.step.size))
+    _begin_round(draft, path, first, again=False)
+
+
+def _begin_round(draft: Draft, path: StepId, number: int, *, again: bool) -> None:
+    require_room(draft, 1)
+    node = draft[path]
+    child = _child(node, Role.ROUND, number)
+    draft.update(path, size=number)
+    ensure(draft, child, node.step.redo or ("stale" if again else None))
+    draft.stir(child.path)
+    draft.stir(path)
+
+
+def finish_round(draft: Draft, path: StepId) -> None:
+    node = draft[path]
+    if node.unfinished:
+        return
+    repeat, reason = node.spec.repeat, node.step.stop
+    assert repeat is not None
+    last = draft[indexed_path(path, node.step.size)]
+    if reason or last.step.result is None:
+        # A deadline keeps the rounds that were done in time.
+        in_time = reason and reason.state is State.TIMED_OUT and node.step.size > 1
+        if fail_for(draft, path, [] if in_time or last.step.result else [last.step]):
+            return
+        assert reason is not None
+        _finish(draft, path, f"was cut short: {reason.why}")
+    elif (last.step.plan is not None and not last.spec.members) or (
+        repeat.until is not None
+        and holds(
+            repeat.until,
+            names_at(draft.run, last.step.path) | {"result": as_result(last.step.result)},
+        )
+    ):
+        _finish(draft, path)
+    elif node.step.size < repeat.max_rounds:
+        _begin_round(draft, path, node.step.size + 1, again=True)
+    elif repeat.until is None:
+        _finish(draft, path)
+    else:
+        _finish(draft, path, f"did not meet {repeat.until} in {repeat.max_rounds} rounds")
+
+
+def _finish(draft: Draft, path: StepId, gap: str | None = None) -> None:
+    rounds = [child for child in draft.run.children(draft[path]) if child.step.result]
+    answers = result_from(None, [each.step.result or Result() for each in rounds]).answers
+    # A plan with no steps and no output only says "enough"; the round before it stands.
+    said = (r for r in reversed(rounds) if r.step.plan is None or r.spec.members or r.spec.output)
+    result = next(said, rounds[-1]).step.result or Result()
+    draft.update(path, gap=gap)
+    succeed(draft, path, replace(result, answers=answers))

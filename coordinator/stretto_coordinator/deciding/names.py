@@ -1,0 +1,91 @@
+"""What a step's expressions can see. Results are views, so an expression pays for what it reads."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from stretto_coordinator.deciding.lifecycle import State
+from stretto_coordinator.deciding.records import Result, Role, StepId
+from stretto_coordinator.deciding.run import Node, Run, indexed_path, member_path
+
+_FIELDS = ("state", "text", "data", "files", "answers")
+
+
+def as_result(result: Result, state: State = State.SUCCEEDED) -> dict[str, Any]:
+    return {"state": state.value} | {key: getattr(result, key) for key in _FIELDS[1:]}
+
+
+class _ResultView(Mapping[str, Any]):
+    def __init__(self, run: Run, node: Node) -> None:
+        self._run, self._node = run, node
+        self._keys = _FIELDS if node.is_body else (*_FIELDS, "results")
+
+    def __getitem__(self, key: str) -> Any:
+        step = self._node.step
+        if key == "results" and not self._node.is_body:
+            return [_ResultView(self._run, child) for child in self._run.children(self._node)]
+        # A compensation may need what a step that is already undone once returned.
+        done = step.result and step.state not in (State.FAILED, State.TIMED_OUT)
+        return as_result(step.result if done and step.result else Result(), step.state)[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+class Steps(Mapping[str, Any]):
+    """`steps`: the results of the upstream steps of each enclosing group; the innermost wins."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.groups: list[tuple[Node, str | None]] = []
+        self.facts: dict[str, StepId] = {}
+
+    def written(self, name: str) -> StepId:
+        for group, _ in self.groups:
+            if name in group.spec.members:
+                return member_path(group.step.path, name)
+        raise KeyError(name)
+
+    def __getitem__(self, name: str) -> Any:
+        return _ResultView(self._run, self._run.nodes[self.facts.get(name) or self.written(name)])
+
+    def __iter__(self) -> Iterator[str]:
+        visible = (
+            group.spec.members if member is None else group.spec.upstream(member)
+            for group, member in self.groups
+        )
+        return iter(dict.fromkeys(name for names in visible for name in names))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def names_at(run: Run, path: StepId, *, inside: bool = False) -> dict[str, Any]:
+    """The names at a step or, for the `output` of a group, inside it."""
+    steps = Steps(run)
+    names: dict[str, Any] = {"steps": steps}
+    node = run.nodes[path]
+    looking: tuple[str | None, ...] = (None,) if inside else ()
+    while True:
+        step = node.step
+        steps.groups += [(node, member) for member in looking]
+        if looking and step.plan is not None:
+            assert step.request
+            return names | {"files": step.request.files}  # A plan sees nothing of the workflow.
+        steps.facts = step.facts | steps.facts
+        if step.parent is None:
+            return names | {"inputs": run.origin.inputs}
+        if step.role is Role.ITEM:
+            names = {"item": step.item, "index": step.index} | names
+        elif step.role is Role.ROUND:
+            earlier = (indexed_path(step.parent, n) for n in range(1, step.index))
+            rounds = [_ResultView(run, run.nodes[each]) for each in earlier]
+            previous = rounds[-1] if rounds else as_result(Result(), State.PENDING)
+            names = {"round": step.index, "previous": previous, "rounds": rounds} | names
+        looking = (step.name,) if step.role is Role.MEMBER else ()
+        node = run.nodes[step.source or step.parent]

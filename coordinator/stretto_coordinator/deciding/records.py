@@ -1,0 +1,278 @@
+"""What the ledger keeps of a run.
+
+These records are a stored format. A field at its default is not written, so renaming a field or
+changing its default takes a migration.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, NewType
+
+from stretto.contract import Budget, Contract, FailureClass, Receipt, Usage
+from stretto.reports import Outcome, Paused
+from stretto_coordinator.deciding.lifecycle import RunState, State
+from stretto_coordinator.workflow.files import File
+
+RunId = NewType("RunId", str)
+StepId = NewType("StepId", str)
+"""A step's path in its run, such as `loop[2].review`."""
+ROOT = StepId("")
+"""The workflow itself: the group that holds all other steps."""
+
+QuestionKind = Literal["input", "auth", "approval", "unknown_outcome"]
+
+
+class Kind(StrEnum):
+    """What a step does. Keys nest in this order: `for_each`, `repeat`, one of the rest."""
+
+    EACH = "for_each"
+    REPEAT = "repeat"
+    GROUP = "group"
+    CALL = "call"
+    ASK = "ask"
+    GATE = "approve"
+
+
+class Role(StrEnum):
+    """What a step is to its parent."""
+
+    MEMBER = "member"
+    ITEM = "item"
+    ROUND = "round"
+    RECHECK = "recheck"
+    UNDO = "undo"
+
+
+class Phase(StrEnum):
+    """What the coordinator is doing about an attempt."""
+
+    FOLLOWING = "following"
+    PARKED = "parked"
+    """Under way with no connection held; a push or a timer brings the next look."""
+    PAUSED = "paused"
+    LOOKING = "looking"
+    """Paused, and being asked whether it has gone on by itself."""
+    STOPPING = "stopping"
+    ENDED = "ended"
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    failure: FailureClass
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """A step's message, with its expressions worked out."""
+
+    skill: str | None = None
+    text: str = ""
+    data: Any = None
+    files: tuple[File, ...] = ()
+    why: str | None = None
+    conversation: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result:
+    text: str = ""
+    data: Any = None
+    files: tuple[File, ...] = ()
+    answers: tuple[dict[str, Any], ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    id: str
+    kind: QuestionKind
+    text: str
+    schema: dict[str, Any] | None = None
+    data: Any = None
+    url: str | None = None
+    scope: str | None = None
+    answer_from: str | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    """An answer on its way to the task that asked."""
+
+    value: Any
+    answered_by: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    number: int
+    skill: str
+    agent: str | None = None
+    """None when no agent could be found."""
+    card: str | None = None
+    """The digest of the agent's card as it was, so that a new card does not move the attempt."""
+    side_effects: bool = False
+    phase: Phase = Phase.FOLLOWING
+    message_id: str
+    """Of the latest message: the request, or the answer to the latest pause."""
+    delivered: bool = False
+    context_id: str
+    task_id: str | None = None
+    correction: str | None = None
+    pause: Paused | None = None
+    reply: Reply | None = None
+    started_at: datetime
+    ended_at: datetime | None = None
+    worked: float = 0
+    """Seconds of work before `working_since`; waits for people do not count."""
+    working_since: datetime | None = None
+    progress: str = ""
+    progress_at: datetime | None = None
+    look_at: datetime | None = None
+    looks: int = 0
+    sent: bool = True
+    receipt: Receipt | None = None
+    error: Error | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def usage(self) -> Usage:
+        own = Usage(calls=int(self.sent))
+        return own + self.receipt.usage if self.receipt else own
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Consent:
+    by: str
+    at: datetime
+    valid_until: datetime
+    used: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stop:
+    """Why a step is being ended early, and how it will then stand."""
+
+    state: State
+    why: str
+    failure: FailureClass | None = None
+    excused: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    path: StepId
+    kind: Kind
+    parent: StepId | None = None
+    role: Role = Role.MEMBER
+    name: str = ""
+    index: int = 0
+    """Of an item, from 0; of a round, from 1."""
+    item: Any = None
+    source: StepId | None = None
+    """The step that a recheck runs again."""
+
+    state: State = State.PENDING
+    why: str = ""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    deadline_at: datetime | None = None
+    stop: Stop | None = None
+    request: Request | None = None
+    result: Result | None = None
+    error: Error | None = None
+    excused: bool = False
+    """It did not run, and that is no gap."""
+    gap: str | None = None
+    """What is missing although the step does not show as failed."""
+    finished: int = 0
+    """The number of the event that ended it. Compensation runs in the reverse of this order."""
+
+    size: int = 0
+    """Its items, or its rounds so far."""
+    plan: Any = None
+
+    attempts: tuple[Attempt, ...] = ()
+    fresh_from: int = 0
+    """Attempts before this one no longer count against `max_attempts`."""
+    fallbacks: int = 0
+    correction: str | None = None
+    retry_at: datetime | None = None
+    admitted: bool = False
+    """It holds a concurrency slot, and with it `share` of the budget."""
+    share: Budget | None = None
+    doubt: bool = False
+    """Its side effect may have happened, and nobody has ruled on that."""
+
+    question: Question | None = None
+    asked: int = 0
+    answers: tuple[dict[str, Any], ...] = ()
+    consent: Consent | None = None
+    approved_version: str | None = None
+    """The agent and version that the approver was shown."""
+    rechecks: tuple[StepId, ...] = ()
+    """The rechecks under way."""
+    facts: dict[str, StepId] = field(default_factory=dict)
+    """For an upstream step, the recheck whose newer result this step sees in its place."""
+
+    generation: int = 0
+    """How often it was compensated; part of its idempotency key."""
+    stands: bool = False
+    """A person gave up on its compensation."""
+    redo: Literal["stale", "undone"] | None = None
+    """Why the steps inside it must run again, although they succeeded."""
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """The attempt that has not ended."""
+        if self.attempts and self.attempts[-1].phase is not Phase.ENDED:
+            return self.attempts[-1]
+        return None
+
+    @property
+    def is_leaf(self) -> bool:
+        """It calls an agent itself. A planning step stops being one when it has its plan."""
+        return self.kind is Kind.CALL and self.plan is None and not self.rechecks
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """How a run began. It never changes."""
+
+    id: RunId
+    created_at: datetime
+    inputs: dict[str, Any]
+    subject: str
+    tenant: str
+    scopes: tuple[str, ...] = ()
+    actors: tuple[str, ...] = ()
+    terms: Contract | None = None
+    """What the caller imposed, when that is another run or an agent."""
+    trace: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    state: RunState = RunState.QUEUED
+    events: int = 0
+    ended_at: datetime | None = None
+    gaps: tuple[str, ...] = ()
+    doomed_by: StepId | None = None
+    """A step whose failure nothing can make up for."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    id: int
+    at: datetime
+    kind: Literal["run", "step", "progress", "note"]
+    step: StepId | None = None
+    before: str | None = None
+    after: str | None = None
+    why: str = ""
+    who: str | None = None
+    attempt: int | None = None
+    agent: str | None = None
+    duration: float | None = None
+    usage: Usage | None = None

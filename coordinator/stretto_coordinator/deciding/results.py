@@ -1,0 +1,86 @@
+"""A step's message and its result: working them out, and holding them to their contract."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from stretto.contract import FailureClass
+from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.lifecycle import State
+from stretto_coordinator.deciding.names import as_result, names_at
+from stretto_coordinator.deciding.records import Error, Request, Result, Role, StepId
+from stretto_coordinator.deciding.run import Node, Run
+from stretto_coordinator.workflow.expressions import ExpressionError, evaluate, holds
+from stretto_coordinator.workflow.files import gather
+from stretto_coordinator.workflow.problems import suggest
+from stretto_coordinator.workflow.values import as_text, excess, mismatch
+
+
+def request_of(run: Run, node: Node) -> Request:
+    """Raises ExpressionError, which fails the step."""
+    spec, names = node.spec, names_at(run, node.step.path)
+    if node.step.role is Role.UNDO:
+        assert node.step.parent is not None
+        names["result"] = as_result(run.nodes[node.step.parent].step.result or Result())
+
+    def text(template: str | None) -> str:
+        return as_text(evaluate(template, names))
+
+    skill = text(spec.skill)
+    if skill != (spec.skill or "") and skill not in (spec.skills or ()):
+        cure = suggest(skill, spec.skills or ())
+        raise ExpressionError(f"{spec.skill} gave {skill[:80]!r}, which is not in `skills`. {cure}")
+    try:
+        files = tuple(gather(evaluate(spec.files, names)))
+    except ValueError as error:
+        raise ExpressionError(f"`files`: {error}") from None
+    request = Request(
+        skill=skill or None,
+        text=text(spec.ask.text if spec.ask else spec.text),
+        data=evaluate(spec.data, names),
+        files=files,
+        why=text(spec.why) or None,
+        conversation=text(spec.conversation) or None,
+    )
+    if why := excess(request.data) or excess(request.text):
+        raise ExpressionError(f"The message {why}")
+    return request
+
+
+def result_from(value: Any, parts: Iterable[Result] = ()) -> Result:
+    """A string becomes the text and anything else the data; files and answers are the parts'."""
+    parts = list(parts)
+    return Result(
+        text=value if isinstance(value, str) else "",
+        data=None if isinstance(value, str) else value,
+        files=tuple(file for part in parts for file in part.files),
+        answers=tuple(answer for part in parts for answer in part.answers),
+    )
+
+
+def flaw_in(run: Run, node: Node, result: Result) -> Error | None:
+    """How a result falls short of the step's `expects` and `check`."""
+    if why := excess(result.data) or excess(result.text):
+        return Error(FailureClass.CONTRACT, f"The result {why}")
+    if why := mismatch(result.data, node.spec.expects):
+        return Error(FailureClass.CONTRACT, f"The result does not fit `expects`: {why}")
+    if (check := node.spec.check) is not None:
+        try:
+            if not holds(check, names_at(run, node.step.path) | {"result": as_result(result)}):
+                return Error(FailureClass.QUALITY, f"The result fails the check {check}")
+        except ExpressionError as error:
+            return Error(FailureClass.CONTRACT, f"The result cannot be checked: {error}")
+    return None
+
+
+def succeed(draft: Draft, path: StepId, result: Result, why: str = "") -> None:
+    result = replace(result, answers=(*draft[path].step.answers, *result.answers))
+    draft.move(path, State.SUCCEEDED, why, result=result, error=None, doubt=False, answers=())
+
+
+def deliver(draft: Draft, path: StepId, result: Result) -> None:
+    """Ends a step whose result no agent can be asked to correct."""
+    if flaw := flaw_in(draft.run, draft[path], result):
+        draft.fail(path, flaw)
+    else:
+        succeed(draft, path, result)

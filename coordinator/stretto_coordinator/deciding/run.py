@@ -1,0 +1,198 @@
+"""A run in memory: its stored steps, and the indexes that follow from them.
+
+A `Run` is a value. Putting a step gives a new one that shares nearly everything with the old.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from uuid import NAMESPACE_OID, uuid5
+
+from rpds import HashTrieMap
+
+from stretto_coordinator.deciding.lifecycle import ENDED, State
+from stretto_coordinator.deciding.records import ROOT, Kind, Origin, Role, Status, Step, StepId
+from stretto_coordinator.deciding.tally import Tally
+from stretto_coordinator.workflow.model import StepSpec, Workflow
+from stretto_coordinator.workflow.plans import adopt_plan
+
+_NOTHING = Tally()
+
+
+class Node(NamedTuple):
+    step: Step
+    spec: StepSpec
+    depth: int = 0
+    tally: Tally = _NOTHING
+    """Of the step and all below it."""
+    unfinished: int = 0
+    """Its children that have not ended."""
+    cursor: int = 0
+    """No item before this one is pending."""
+
+    @property
+    def is_body(self) -> bool:
+        """It does the step's work once, and is not one of the loops around that work."""
+        return self.step.kind not in (Kind.EACH, Kind.REPEAT)
+
+    @property
+    def is_whole(self) -> bool:
+        """It stands for the step as written, and is not one of its items or rounds."""
+        return self.step.role not in (Role.ITEM, Role.ROUND)
+
+    @property
+    def has_undo(self) -> bool:
+        return self.spec.undo is not None and self.is_body
+
+    @property
+    def side_effects(self) -> bool:
+        return self.is_body and (self.spec.side_effects or self.has_undo)
+
+
+class Partner(NamedTuple):
+    """An agent in a conversation."""
+
+    skill: str
+    agent: str
+    context_id: str
+
+
+def member_path(group: StepId, name: str) -> StepId:
+    return StepId(f"{group}.{name}" if group else name)
+
+
+def indexed_path(loop: StepId, index: int) -> StepId:
+    return StepId(f"{loop}[{index}]")
+
+
+def kind_of(spec: StepSpec, role: Role) -> Kind:
+    if spec.for_each is not None and role not in (Role.ITEM, Role.ROUND):
+        return Kind.EACH
+    if spec.repeat and role is not Role.ROUND:
+        return Kind.REPEAT
+    if spec.skill:
+        return Kind.CALL
+    return Kind.GROUP if spec.steps else Kind.ASK if spec.ask else Kind.GATE
+
+
+class Run(NamedTuple):
+    origin: Origin
+    workflow: Workflow
+    status: Status
+    nodes: HashTrieMap[StepId, Node] = HashTrieMap()
+    """Its order differs from process to process, so nothing that decides may iterate over it."""
+    queue: tuple[StepId, ...] = ()
+    """Leaves that wait for a slot."""
+    undoable: tuple[tuple[int, StepId], ...] = ()
+    """Succeeded steps with an `undo`, in the order that they finished."""
+    conversations: HashTrieMap[str, tuple[Partner, ...]] = HashTrieMap()
+
+    @classmethod
+    def restore(
+        cls, origin: Origin, workflow: Workflow, status: Status, steps: Iterable[Step]
+    ) -> Run:
+        run = cls(origin, workflow, status)
+        # A parent's path is shorter than its child's, and a recheck needs its source in place.
+        for step in sorted(steps, key=lambda s: (s.path.count(":"), len(s.path), s.path)):
+            run = run.put(step)
+        return run
+
+    def new_id(self, *parts: object) -> str:
+        """An id that is the same whenever, and on whichever replica, it is made."""
+        return str(uuid5(NAMESPACE_OID, "\n".join(map(str, (self.origin.id, *parts)))))
+
+    def lineage(self, path: StepId | None) -> Iterator[Node]:
+        """The step, then those that hold it."""
+        while path is not None:
+            yield (node := self.nodes[path])
+            path = node.step.parent
+
+    def children(self, node: Node) -> list[Node]:
+        step = node.step
+        paths: Iterable[StepId]
+        if node.is_body:
+            paths = (member_path(step.path, name) for name in node.spec.members)
+        else:
+            first = int(step.kind is Kind.REPEAT)
+            paths = (indexed_path(step.path, n) for n in range(first, first + step.size))
+        return [child for path in paths if (child := self.nodes.get(path))]
+
+    def walk(self, path: StepId = ROOT) -> Iterator[Node]:
+        """The step and all that make up its result, in the order written."""
+        if node := self.nodes.get(path):
+            yield node
+            for child in self.children(node):
+                yield from self.walk(child.step.path)
+
+    def put(self, step: Step) -> Run:
+        old = self.nodes.get(step.path)
+        before = Tally.of(old.step) if old else _NOTHING
+        change = Tally.of(step).minus(before)
+        node = self._node(step, old)
+        node = node._replace(tally=node.tally.plus(change))
+        nodes = self.nodes.insert(step.path, node)
+        opened = (step.state not in ENDED) - (old is not None and old.step.state not in ENDED)
+        for above in self.lineage(step.parent):
+            if not opened and change == _NOTHING:
+                break
+            above = above._replace(
+                tally=above.tally.plus(change), unfinished=above.unfinished + opened
+            )
+            nodes, opened = nodes.insert(above.step.path, above), 0
+        queue = self.queue
+        if change.queued > 0:
+            queue = (*queue, step.path)
+        elif change.queued < 0:
+            at = queue.index(step.path)
+            queue = queue[:at] + queue[at + 1 :]
+        return self._replace(
+            nodes=nodes,
+            queue=queue,
+            undoable=self._undoable(node, old) if node.has_undo else self.undoable,
+            conversations=self._conversations(step),
+        )
+
+    def _node(self, step: Step, old: Node | None) -> Node:
+        if old is None:
+            depth = 0 if step.parent is None else self.nodes[step.parent].depth + 1
+            return Node(step, self._spec(step), depth)
+        if step.state is State.PENDING or step.plan is not old.step.plan:
+            return old._replace(step=step, spec=self._spec(step), cursor=0)
+        return old._replace(step=step)
+
+    def _spec(self, step: Step) -> StepSpec:
+        if step.parent is None:
+            return self.workflow.root
+        spec = self.nodes[step.source or step.parent].spec
+        if step.role is Role.MEMBER:
+            spec = spec.members.get(step.name) or StepSpec()  # A newer plan may have dropped it.
+        elif step.role is Role.UNDO:
+            assert spec.undo is not None
+            limits = {"timeout": spec.timeout, "max_attempts": max(spec.max_attempts, 3)}
+            spec = StepSpec.assemble(dict(spec.undo) | limits)
+        elif spec.plan:
+            spec = StepSpec.assemble(dict(spec) | {"steps": None, "output": None})
+        return spec if step.plan is None else adopt_plan(step.plan, spec, self.workflow)
+
+    def _undoable(self, node: Node, old: Node | None) -> tuple[tuple[int, StepId], ...]:
+        entries = self.undoable
+        if old and old.step.state is State.SUCCEEDED and not old.step.stands:
+            at = bisect(entries, (old.step.finished, old.step.path))
+            entries = entries[: at - 1] + entries[at:]
+        if node.step.state is State.SUCCEEDED and not node.step.stands:
+            at = bisect(entries, entry := (node.step.finished, node.step.path))
+            entries = (*entries[:at], entry, *entries[at:])
+        return entries
+
+    def _conversations(self, step: Step) -> HashTrieMap[str, tuple[Partner, ...]]:
+        if not (step.request and (name := step.request.conversation)):
+            return self.conversations
+        joined = (
+            Partner(a.skill, a.agent, a.context_id)
+            for a in step.attempts
+            if a.agent and a.delivered
+        )
+        partners = dict.fromkeys((*self.conversations.get(name, ()), *joined))
+        return self.conversations.insert(name, tuple(partners))

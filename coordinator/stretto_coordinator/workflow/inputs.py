@@ -1,0 +1,53 @@
+"""Checks the values given to a run against the inputs that its workflow declares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from stretto_coordinator.workflow.files import gather
+from stretto_coordinator.workflow.model import Workflow
+from stretto_coordinator.workflow.problems import Problem, refuse, suggest
+from stretto_coordinator.workflow.values import excess, mismatch
+
+
+def is_file_input(schema: Mapping[str, Any]) -> bool:
+    return schema.get("type") in ("file", "files")
+
+
+def bind_inputs(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every input's value, with defaults filled in."""
+    problems = [
+        Problem(("inputs", name), f"There is no such input. {suggest(name, workflow.inputs)}")
+        for name in given
+        if name not in workflow.inputs
+    ]
+    bound = {}
+    for name, schema in workflow.inputs.items():
+        try:
+            bound[name] = _bind(name, schema, given)
+        except ValueError as error:
+            problems.append(Problem(("inputs", name), str(error)))
+    refuse(problems)
+    return bound
+
+
+def _bind(name: str, schema: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
+    if given.get(name) is None and "default" in schema:
+        return schema["default"]
+    if name not in given:
+        raise ValueError(f"This input is missing. Give it a value, as in -i {name}=VALUE.")
+    value = given[name]
+    if why := excess(value):
+        raise ValueError(f"The value {why}.")
+    if not is_file_input(schema):
+        if why := mismatch(value, schema):
+            raise ValueError(f"The value does not fit: {why}.")
+        return value
+    try:
+        files = list(gather(value))
+    except ValueError as error:
+        raise ValueError(f"{error}. Upload it to /v1/files, and give what that returns.") from None
+    if schema["type"] == "files":
+        return files
+    if len(files) != 1:
+        raise ValueError(f"Give one file, not {len(files)}.")
+    return files[0]

@@ -1,0 +1,25 @@
+"""How large a workflow and a run may be. docs/limits.md lists these."""
+
+MAX_FILE_BYTES = 1 << 20
+MAX_VALUES = 200_000
+"""Values in a workflow, with every YAML alias written out."""
+MAX_NESTING = 64
+"""Lists and maps inside each other, in a workflow, an input or a result."""
+MAX_STEPS = 2_000
+"""Steps written in one workflow."""
+MAX_GROUP_DEPTH = 8
+MAX_STEPS_PER_RUN = 100_000
+"""Steps of a run, counting every item and round."""
+MAX_ITEMS = 20_000
+MAX_ROUNDS = 100
+MAX_PLAN_STEPS = 100
+MAX_ATTEMPTS = 100
+MAX_CALL_DEPTH = 8
+"""Workflows and agents calling each other."""
+MAX_EVENT_DEPTH = 8
+"""Runs triggered by the events of triggered runs."""
+MAX_EXPRESSION_LENGTH = 2_000
+MAX_EXPRESSION_COST = 2_000_000
+"""Turns of the loops in one expression."""
+MAX_VALUE_BYTES = 16 << 20
+"""One step's message or result, as JSON. Anything larger travels as a file."""
