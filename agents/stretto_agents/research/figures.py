@@ -12,7 +12,8 @@ _FIGURE = regex.compile(
       (?P<date>\d{{4}}-\d\d-\d\d | \d\d?:\d\d
         | (?:\d\d?\s)?(?:{_MONTHS})\s(?:\d\d?,?\s)?\d{{4}} | \d\d?\s(?:{_MONTHS})
         | (?:{_MONTHS})\s\d\d?\b)
-    | (?P<currency>\p{{Sc}})?(?P<number>\d+(?:[.,]\d+)* | [一二两三四五六七八九十百千]+(?=[个個天日年月周次秒元])
+    | (?P<currency>\p{{Sc}})?(?P<number>\d+(?:[.,]\d+)*
+        | [一二两三四五六七八九十百千]+(?=[个個天日年月周次秒元])
         | (?i:{"|".join(NUMBER_WORDS)})\b)
       (?:[\s-]?(?P<unit>%|°[CF]|\p{{Latin}}+|[个個]?\p{{Han}}))?
     )""",

@@ -117,7 +117,7 @@ def _listed(terms: Sequence[Term]) -> str:
 
 
 def _confidence(terms: list[Term], passages: list[Passage], library: Library) -> Confidence:
-    """Shared words prove little, so `high` takes a specific question, directly met, with no rival."""
+    """Shared words prove little, so `high` takes a direct answer that has no rival."""
     best = passages[0]
     has_rival = any(
         other.score > best.score - _CLEAR_LEAD and other.evidence.quote != best.evidence.quote
