@@ -85,6 +85,8 @@ def best_passage(
     )
     missing = tuple(term for term in terms if term not in present and not term.is_minor)
     fit = _title_fit(entry, terms, language) * (1 if entry.opens_section else 0.55)
+    if len(present) < len(terms):
+        fit /= 2  # The section is on the subject, but this block misses part of what was asked.
     is_dated = bool(_HISTORY.search(entry.source)) and not _ASKS_HISTORY.search(question)
     score = merit(window) + _form(entry, quote, terms, language) + 0.45 * fit - 0.15 * is_dated
     is_direct = fit > 0.8 or any(states[window[0] : window[1] + 1])
