@@ -1,22 +1,24 @@
 """Runs an ASGI application as this process's one job."""
 
 import asyncio
+import logging
 import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from ipaddress import ip_address
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 CLOSE_CONNECTIONS_SECONDS = 3
 KEEP_ALIVE_SECONDS = 75  # Longer than clients keep theirs, so none sends on one that is closing.
 BACKLOG = 4096
 
-listening_on: ContextVar[str | None] = ContextVar("listening_on", default=None)
-"""The address that `serve` bound, as the application's lifespan sees it."""
+listening_on: ContextVar[tuple[str, int] | None] = ContextVar("listening_on", default=None)
+"""The host and port that `serve` bound, as the application's lifespan sees it."""
 
 
 def base_url(host: str, port: int) -> str:
@@ -38,7 +40,7 @@ def serve(
     """Serve on `host` and `port`, or on the bound socket `fd`, until SIGTERM or SIGINT.
 
     `on_ready` is given the base URL once requests are being answered. If it raises, the server
-    shuts down and the exception is raised here.
+    shuts down and the exception is raised here. So is one that keeps `app` from starting.
     """
     if fd is None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -46,9 +48,12 @@ def serve(
     else:
         listener = socket.socket(fileno=fd)
     host, port = listener.getsockname()[:2]
-    listening_on.set(host)
+    listening_on.set((host, port))
+    logging.getLogger("a2a").setLevel(logging.ERROR)  # It warns of each mistake by a caller.
+    lifespan = _Lifespan(app)
     config = uvicorn.Config(
-        app,
+        lifespan,
+        interface="asgi3",
         lifespan="on",
         log_config=None,
         access_log=False,
@@ -71,7 +76,10 @@ def serve(
 
     async def run() -> None:
         announcing = asyncio.create_task(announce())
-        await server.serve([listener])
+        with suppress(SystemExit):  # How uvicorn reports a failed start.
+            await server.serve([listener])
+        if lifespan.failure:
+            raise lifespan.failure
         if not announcing.cancel():
             await announcing
 
@@ -79,6 +87,27 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: None if server.should_exit else sys.exit(0))
     with listener, asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(run())
+
+
+class _Lifespan:
+    """Keeps what the application's lifespan raises, which uvicorn would only print."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self.failure: Exception | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            return await self._app(scope, receive, send)
+
+        async def send_without_traceback(message: Message) -> None:
+            await send({"type": message["type"]})
+
+        try:
+            await self._app(scope, receive, send_without_traceback)
+        except Exception as error:
+            self.failure = error
+            raise
 
 
 class _Server(uvicorn.Server):

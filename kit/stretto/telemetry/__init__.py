@@ -8,7 +8,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-__all__ = ["current_headers", "restored", "setup", "tracer"]
+__all__ = ["current_headers", "passed_on", "restored", "setup", "tracer"]
 
 tracer = trace.get_tracer("stretto")
 _propagator = TraceContextTextMapPropagator()
@@ -49,6 +49,16 @@ def current_headers() -> dict[str, str]:
     headers: dict[str, str] = {}
     _propagator.inject(headers)
     return headers
+
+
+def passed_on(headers: Mapping[str, str]) -> dict[str, str]:
+    """The trace that a request's `headers` name, or else a new one, to store."""
+    kept: dict[str, str] = {}
+    _propagator.inject(kept, restored(headers))
+    if not kept:
+        with tracer.start_as_current_span("request", context=Context()):
+            return current_headers()
+    return kept
 
 
 def restored(headers: Mapping[str, str]) -> Context:

@@ -1,0 +1,117 @@
+"""Typed functions, served as a durable A2A agent."""
+
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, select
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from stretto import telemetry
+from stretto.contract import SkillTerms
+from stretto.serving.card import Profile, describe
+from stretto.serving.functions import skill_from
+from stretto.serving.server import Server, folder_of
+from stretto.serving.skills import Skill
+from stretto.settings import Settings
+from stretto.storage.database import Database, StorageUnavailable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SKILL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
+
+
+class Agent:
+    """An A2A server whose tasks outlive its process. `name` also names its stored tasks."""
+
+    def __init__(self, name: str, description: str = "", *, version: str = "1.0.0") -> None:
+        if not (name.strip() and name.isprintable()):
+            raise ValueError("An agent needs a name of printable characters.")
+        self.name = name
+        self._profile = Profile(name=name, description=description or name, version=version)
+        self._skills: dict[str, Skill] = {}
+
+    def skill(
+        self,
+        id: str,
+        *,
+        tags: Sequence[str] = (),
+        examples: Sequence[str] = (),
+        accepts: Sequence[str] = ("*/*",),
+        scope: str | None = None,
+        side_effects: bool = False,
+        approval: bool = False,
+    ) -> Callable[[F], F]:
+        """Offer a function as a skill. Its docstring and types go on the card.
+
+        `accepts` lists the media types of the files that it takes, and a caller's token must have
+        `scope`. `side_effects` tells a coordinator never to repeat it without proof that nothing
+        happened, and `approval` to get a person's consent first.
+        """
+        if not (isinstance(id, str) and _SKILL_ID.fullmatch(id)):
+            raise ValueError(
+                'Write @agent.skill("an-id"): up to 80 letters, digits and the signs . _ -'
+            )
+
+        def offer(function: F) -> F:
+            if id.lower() in self._skills:
+                raise ValueError(f"The agent {self.name} already has a skill {id}.")
+            self._skills[id.lower()] = skill_from(
+                function,
+                id,
+                tags=tuple(tags),
+                examples=tuple(examples),
+                accepts=tuple(accepts),
+                scope=scope,
+                terms=SkillTerms(side_effects=side_effects, approval=approval),
+            )
+            return function
+
+        return offer
+
+    def card(self, url: str) -> dict[str, Any]:
+        """The unsigned Agent Card that it has when it is served at `url`."""
+        return describe(self._profile, list(self._skills.values()), url.rstrip("/"))
+
+    @cached_property
+    def app(self) -> Starlette:
+        """The ASGI application. It reads its settings from the environment when it starts."""
+        return application(self)
+
+
+def application(agent: Agent, settings: Settings | None = None) -> Starlette:
+    """One more server of `agent`, such as a second replica within a test."""
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        telemetry.setup(agent.name)
+        own = settings or Settings()
+        if own.database_url:
+            db = Database(own.database_url.get_secret_value())
+        else:
+            file = folder_of(agent.name, own) / "tasks.db"
+            db = Database(URL.create("sqlite", database=str(file)).render_as_string())
+
+        async def health(_: Request) -> JSONResponse:
+            try:
+                await db.read(lambda connection: connection.scalar(select(1)))
+            except StorageUnavailable:
+                return JSONResponse({"status": "the database cannot be reached"}, 503)
+            return JSONResponse({"status": "ok"})
+
+        app.state.server = server = Server(db, own, agent._profile)
+        server.offer(agent._skills.values())
+        app.router.routes[:] = [*server.routes, Route("/healthz", health)]
+        await db.start()
+        try:
+            async with server.running():
+                yield
+        finally:
+            await db.close()
+
+    return Starlette(lifespan=lifespan)

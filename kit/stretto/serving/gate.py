@@ -1,0 +1,135 @@
+"""What every A2A request passes first: its token, its size, and the extensions that it asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from a2a.server.context import ServerCallContext
+from a2a.server.routes.common import ServerCallContextBuilder
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stretto.contract import CONTRACT_URI
+from stretto.identity import Caller, Unauthenticated, Verifier
+from stretto.serving.address import Address
+from stretto_cards import MEDIA_TYPE_SCHEMAS_URI, STRUCTURED_INPUT_URI
+
+RETRY_AFTER_SECONDS = 1
+_EXTENSIONS = (CONTRACT_URI, MEDIA_TYPE_SCHEMAS_URI, STRUCTURED_INPUT_URI)
+_STATUS_NAMES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    413: "RESOURCE_EXHAUSTED",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
+
+
+class Refusal(Exception):
+    """A request that is turned away by HTTP status, since A2A has no error of its own for it."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.name = _STATUS_NAMES[status]
+
+    def response(self) -> JSONResponse:
+        headers = {
+            401: {"WWW-Authenticate": "Bearer"},
+            403: {"WWW-Authenticate": 'Bearer error="insufficient_scope"'},
+            413: {},
+        }.get(self.status, {"Retry-After": str(RETRY_AFTER_SECONDS)})
+        info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": self.name}
+        error = {"code": self.status, "status": self.name, "message": str(self)}
+        body = {"error": error | {"details": [info | {"domain": "a2a-protocol.org"}]}}
+        return JSONResponse(body, self.status, headers)
+
+
+@dataclass(slots=True)
+class Call:
+    """One admitted request."""
+
+    caller: Caller
+    base: str
+    listening_on: str
+    headers: Mapping[str, str]
+    refusal: Refusal | None = None
+    """Set by the handler. The SDK's routes would answer any exception with 200 or 500."""
+
+    def context(self) -> ServerCallContext:
+        return ServerCallContext(state={"call": self, "headers": self.headers})
+
+
+class CallContexts(ServerCallContextBuilder):
+    def build(self, request: Request) -> ServerCallContext:
+        call: Call = request.scope["stretto.call"]
+        return call.context()
+
+
+class Gate:
+    def __init__(self, verifier: Verifier, address: Address, *, max_bytes: int) -> None:
+        self._verifier = verifier
+        self._address = address
+        self._max_bytes = max_bytes
+
+    async def admit(self, headers: Mapping[str, str], socket: tuple[str, int] | None) -> Call:
+        """Raises `Refusal`. `socket` is our own end of the connection."""
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refusal(401, "Send a token, as `Authorization: Bearer TOKEN`.")
+        try:
+            caller = await self._verifier.verify(token.strip(), self._address.audiences(socket))
+        except Unauthenticated as error:
+            raise Refusal(401, str(error)) from None
+        return Call(caller, self._address.base(socket), self._address.listening_on(socket), headers)
+
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            request = Request(scope, receive)
+            try:
+                call = await self.admit(request.headers, scope.get("server"))
+                unread = [{"type": "http.request", "body": await self._body(request)}]
+            except Refusal as refusal:
+                return await refusal.response()(scope, receive, send)
+            except ClientDisconnect:
+                return None
+            refused = False
+
+            async def replay() -> Message:
+                return unread.pop() if unread else await receive()
+
+            async def answer(message: Message) -> None:
+                nonlocal refused
+                if message["type"] == "http.response.start":
+                    _echo_extensions(request, message)
+                    if call.refusal:
+                        refused = True
+                        await call.refusal.response()(scope, receive, send)
+                if not refused:
+                    await send(message)
+
+            scope["stretto.call"] = call
+            return await app(scope, replay, answer)
+
+        return guarded
+
+    async def _body(self, request: Request) -> bytes:
+        declared, body = int(request.headers.get("content-length", 0)), bytearray()
+        if declared <= self._max_bytes:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > self._max_bytes:
+                    break
+            else:
+                return bytes(body)
+        raise Refusal(
+            413, f"The request is over the limit of {self._max_bytes} bytes. Send files by URL."
+        )
+
+
+def _echo_extensions(request: Request, start: Message) -> None:
+    for header in ("A2A-Extensions", "X-A2A-Extensions"):  # The second is its name in 0.3.
+        asked = {uri.strip() for line in request.headers.getlist(header) for uri in line.split(",")}
+        if active := [uri for uri in _EXTENSIONS if uri in asked]:
+            MutableHeaders(scope=start)[header] = ", ".join(active)

@@ -1,0 +1,232 @@
+"""Runs this process's passes, and takes up the tasks that nobody is running."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from opentelemetry.trace import StatusCode
+
+from stretto import telemetry
+from stretto.errors import TaskError
+from stretto.identity import Caller
+from stretto.network import Network
+from stretto.serving.files import Attachments, Inputs
+from stretto.serving.journal import ENDED, Journal
+from stretto.serving.passes import Ousted, Pass
+from stretto.serving.pauses import Pause, Paused
+from stretto.serving.skills import Skill, invalid_input
+from stretto.serving.store import Superseded, TaskStore
+from stretto.storage.errors import StorageUnavailable
+from stretto.task import Task
+from stretto.wire import WireError
+
+MAX_CRASHES = 5
+"""A task that loses this many processes in a row, recording nothing, may be what kills them."""
+
+logger = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(
+        self,
+        *,
+        me: str,
+        store: TaskStore,
+        inputs: Inputs,
+        attachments: Attachments,
+        skills: Callable[[Caller], dict[str, Skill]],
+        network: Callable[[str], Network],
+        max_tasks: int,
+    ) -> None:
+        self.me = me
+        self._store = store
+        self._inputs = inputs
+        self._attachments = attachments
+        self._skills = skills
+        self._network = network
+        self._max_tasks = max_tasks
+        self._running: dict[str, tuple[Pass, asyncio.Task[None]]] = {}
+        self._expected: Counter[str] = Counter()
+
+    @property
+    def room(self) -> int:
+        return self._max_tasks - len(self._running) - len(self._expected)
+
+    @contextmanager
+    def expecting(self, task_id: str) -> Iterator[None]:
+        """Between a commit that makes a task ours and its `start`, a sweep leaves it alone."""
+        self._expected[task_id] += 1
+        try:
+            yield
+        finally:
+            self._expected[task_id] -= 1
+            if not self._expected[task_id]:
+                del self._expected[task_id]
+
+    def start(self, journal: Journal) -> None:
+        """Run a pass over a copy of `journal`, in place of any that is running."""
+        self.stop(journal.id)
+        current = Pass(journal.copy(), self._store, self._attachments)
+        # An empty context, so that the pass holds on to nothing of the request that started it.
+        running = asyncio.create_task(self._run(current), context=contextvars.Context())
+        self._running[journal.id] = current, running
+
+        def forget(_: object) -> None:
+            current.close()
+            if self._running.get(journal.id) == (current, running):
+                del self._running[journal.id]
+
+        running.add_done_callback(forget)
+
+    def stop(self, task_id: str) -> None:
+        if task_id in self._running:
+            current, running = self._running[task_id]
+            current.close()
+            running.cancel()
+
+    async def sweep(self) -> None:
+        """Stop the passes whose tasks are no longer ours, and start those that are due or lost."""
+        before = dict(self._running)
+        unfinished = await self._store.unfinished()
+        ours = {task_id for task_id, _, owner in unfinished if owner == self.me}
+        for task_id in before.keys() - ours:
+            if self._running.get(task_id) == before[task_id]:
+                self.stop(task_id)
+        busy = before.keys() | self._running.keys() | self._expected.keys()
+        idle = [row for row in unfinished if row.id not in busy][: max(0, self.room)]
+        await asyncio.gather(*(self._take_up(row.id, row.version) for row in idle))
+
+    async def drain(self, seconds: float) -> None:
+        """Give passes time to end, then stop the rest and mark their tasks as due."""
+        if self._running:
+            await asyncio.wait([running for _, running in self._running.values()], timeout=seconds)
+        left = list(self._running.values())
+        for current, _ in left:
+            self.stop(current.journal.id)
+        if left:
+            await asyncio.wait([running for _, running in left], timeout=1)
+        # Failing that, the end of our lease hands them over, and it counts as a crash.
+        ours = [current.journal for current, _ in left if current.journal.owner == self.me]
+        await asyncio.gather(
+            *(self._store.append(journal, [], owner=None, due_at=0) for journal in ours),
+            return_exceptions=True,
+        )
+
+    async def _take_up(self, task_id: str, version: int) -> None:
+        with self.expecting(task_id), suppress(Superseded):
+            journal = await self._store.load(task_id)
+            if journal and journal.version == version:
+                crashes = journal.crashes + (journal.owner is not None)
+                await self._store.append(journal, [], owner=self.me, due_at=None, crashes=crashes)
+                self.start(journal)
+
+    async def _run(self, current: Pass) -> None:
+        journal = current.journal
+        with telemetry.tracer.start_as_current_span(
+            f"skill {journal.records.get('skill', '')}".strip(),
+            context=telemetry.restored(current.origin.trace),
+            attributes={"a2a.task_id": journal.id, "a2a.context_id": journal.context_id},
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                if journal.status.state in ENDED:
+                    await self._clean_up(current)
+                else:
+                    await self._perform(current)
+            except BaseException as raised:
+                running = asyncio.current_task()
+                if (running and running.cancelling()) or isinstance(raised, GeneratorExit):
+                    raise
+                if isinstance(cause := _cause(raised), Ousted):
+                    return
+                span.set_status(StatusCode.ERROR)
+                error = _for_the_caller(cause, journal.id)
+                # A clean-up that fails is left ours, for the next sweep to try again.
+                if journal.status.state not in ENDED:
+                    await current.fail(error)
+
+    async def _perform(self, current: Pass) -> None:
+        if current.journal.crashes >= MAX_CRASHES:
+            raise TaskError(f"The agent died {MAX_CRASHES} times while running this task.")
+        deadline = current.origin.contract.deadline
+        left = deadline.timestamp() - time.time() if deadline else None
+        too_late = TaskError("The task's deadline passed.", failure="deadline")
+        if left is not None and left <= 0:
+            raise too_late
+        try:
+            async with asyncio.timeout(left) as timeout:
+                skill = await self._skill(current)
+                if skill.copies_files:
+                    await self._copy_files(current)
+                result = await skill.run(Task(current))
+        except BaseException as raised:
+            if isinstance(cause := _cause(raised), Paused):
+                return await current.wait(cause.pause)
+            if timeout.expired():
+                raise too_late from None
+            raise
+        try:
+            await current.complete(result, skill.output_type)
+        except WireError as error:
+            raise TaskError(f"The result cannot be sent: {error}") from None
+
+    async def _clean_up(self, current: Pass) -> None:
+        skill = self._skills(current.origin.caller).get(current.journal.records["skill"])
+        if skill and skill.on_cancel and current.journal.crashes < MAX_CRASHES:
+            await skill.on_cancel(Task(current))
+        await current.end([])
+
+    async def _skill(self, current: Pass) -> Skill:
+        caller, records = current.origin.caller, current.journal.records
+        skills = self._skills(caller)
+        if "skill" not in records:
+            question = Pause(
+                key="skill",
+                text=f"Which skill is this for: {', '.join(skills)}?",
+                schema={"type": "string", "enum": list(skills)},
+            )
+            chosen = skills[question.value_of(current.ask(question))]
+            if chosen.scope and not caller.allows(chosen.scope):
+                raise TaskError(f"That skill needs the scope {chosen.scope}.", failure="refused")
+            if violations := chosen.check(current.input):
+                raise TaskError(
+                    invalid_input(chosen, current.input, violations).message, failure="contract"
+                )
+            await current.record("skill", chosen.id)
+        if records["skill"] not in skills:
+            raise TaskError(f"The skill {records['skill']} is no longer offered here.")
+        return skills[records["skill"]]
+
+    async def _copy_files(self, current: Pass) -> None:
+        if not (given := current.file_parts()):
+            return
+        # A digest that we had to find out is recorded, so that later passes need no URL.
+        learnt = current.journal.records.get("digests", {})
+        parts = [replace(p, sha256=p.sha256 or learnt.get(str(i))) for i, p in enumerate(given)]
+        network = self._network(current.origin.listening_on)
+        copies = await self._inputs.copy(parts, current.origin.caller, network)
+        current.files = tuple(file for file, _ in copies)
+        if new := {str(i): copies[i][1] for i, p in enumerate(parts) if p.url and not p.sha256}:
+            await current.record("digests", learnt | new)
+
+
+def _for_the_caller(cause: BaseException, task_id: str) -> TaskError:
+    if isinstance(cause, TaskError):
+        return cause
+    logger.error("Task %s failed.", task_id, exc_info=cause)
+    if isinstance(cause, StorageUnavailable):
+        return TaskError("The agent could not store a file.", failure="transient", retryable=True)
+    return TaskError(f"The skill failed. The cause is in the agent's log, under task {task_id}.")
+
+
+def _cause(raised: BaseException) -> BaseException:
+    """What a skill's own task group wraps: a failure if there is one, else the first pause."""
+    while isinstance(raised, BaseExceptionGroup):
+        raised = (raised.subgroup(Exception) or raised).exceptions[0]
+    return raised

@@ -1,0 +1,188 @@
+"""A durable A2A server, made of a database and a changing set of skills."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+from starlette.routing import Route
+
+from stretto.identity import IdentitySettings, Issuer, UrlSigner, Verifier
+from stretto.network import Network
+from stretto.serving import process, tables
+from stretto.serving.address import Address
+from stretto.serving.card import Cards, Profile
+from stretto.serving.files import Attachments, Inputs
+from stretto.serving.gate import CallContexts, Gate
+from stretto.serving.handler import Handler
+from stretto.serving.intake import Intake
+from stretto.serving.push import Pushes
+from stretto.serving.runner import Runner
+from stretto.serving.settings import ServingSettings
+from stretto.serving.skills import Skill
+from stretto.serving.store import TaskStore
+from stretto.settings import Settings
+from stretto.storage.blobs import open_store
+from stretto.storage.database import Database, StorageUnavailable
+from stretto.storage.leases import Lease
+
+SWEEP_SECONDS = 0.5
+PRUNE_SECONDS = 60
+
+logger = logging.getLogger(__name__)
+
+
+def folder_of(name: str, settings: Settings) -> Path:
+    """Where an agent keeps its files."""
+    return settings.home.absolute() / "agents" / quote(name, safe="").replace(".", "%2E")
+
+
+class Server:
+    """Add `routes` to an application, and stay inside `running()` for as long as it serves.
+
+    The A2A routes go under `prefix`. A token's audience is the server's URL, or in `audiences`.
+    """
+
+    def __init__(
+        self,
+        db: Database,
+        settings: Settings,
+        profile: Profile,
+        *,
+        prefix: str = "",
+        audiences: Sequence[str] = (),
+    ) -> None:
+        self._db = db
+        self._settings = settings
+        self._limits = limits = ServingSettings.of(settings)
+        self._networks: dict[str, Network] = {}
+        name, folder = profile.name, folder_of(profile.name, settings)
+        self._lease = Lease(db, tables.leases, lock_file=folder / "lock")
+        self._store = store = TaskStore(db, name, self._lease)
+        self._inputs = Inputs(folder / "inputs", limit=limits.max_file_bytes)
+        shared = limits.artifacts and f"{limits.artifacts.rstrip('/')}/agents/{folder.name}"
+        blobs = open_store(shared or folder / "attachments")
+        self._attachments = attachments = Attachments(
+            blobs, UrlSigner.load(settings), name, limit=limits.max_file_bytes
+        )
+
+        identity = IdentitySettings.of(settings)
+        has_key = identity.trust_home_issuer or identity.signing_key_file
+        bound = process.listening_on.get()
+        address = Address(settings.public_url, prefix, bound and bound[0], audiences)
+        self._cards = cards = Cards(profile, address, Issuer.load(settings) if has_key else None)
+        # An issuer's address is the operator's own choice, never a caller's.
+        keys = self._network(address.bound_to or "127.0.0.1") if identity.trusted_issuers else None
+        self._gate = Gate(Verifier(settings, keys), address, max_bytes=limits.max_message_bytes)
+
+        self._runner = runner = Runner(
+            me=self._lease.id,
+            store=store,
+            inputs=self._inputs,
+            attachments=attachments,
+            skills=cards.skills,
+            network=self._network,
+            max_tasks=limits.max_tasks,
+        )
+        self._pushes = pushes = Pushes(db, name, store, attachments, self._network, settings)
+        intake = Intake(name, store, runner, pushes, cards.skills)
+        self._handler = Handler(store, intake, pushes, attachments, cards)
+        self.routes = self._routes(prefix)
+
+    def offer(self, skills: Iterable[Skill]) -> None:
+        """Replace the skills. Call it before `running()` too, which takes up unfinished tasks."""
+        self._cards.offer(skills)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Inside the database's own `start` and `close`."""
+        await asyncio.to_thread(self._db.migrate, tables.MIGRATIONS, tables.VERSION_TABLE)
+        await self._lease.acquire()
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._let_go)
+            stack.push_async_callback(self._pushes.close)
+            stack.push_async_callback(self._runner.drain, self._limits.drain_seconds)
+            for work, topic, seconds in (
+                (self._runner.sweep, f"ousted:{self._lease.id}", SWEEP_SECONDS),
+                (self._pushes.sweep, self._store.push_topic, SWEEP_SECONDS),
+                (self.prune, "prune", PRUNE_SECONDS),
+            ):
+                stack.push_async_callback(
+                    _stop, asyncio.create_task(self._repeat(work, topic, seconds))
+                )
+            if self._limits.grpc_port is not None:
+                await stack.enter_async_context(self._grpc(self._limits.grpc_port))
+            yield
+
+    async def prune(self) -> None:
+        """Delete the tasks that are past retention, and the files that nothing needs."""
+        before = time.time() - self._limits.keep_task_days * 86_400
+        await self._store.prune(before=before, keep=self._limits.keep_tasks)
+        await self._attachments.prune(await self._store.blobs_in_use())
+        await asyncio.to_thread(self._inputs.prune, await self._store.callers_at_work())
+        await self._lease.reap()
+
+    def _routes(self, prefix: str) -> list[Route]:
+        contexts = CallContexts()
+        made = [
+            route
+            for path in {prefix or "/", f"{prefix}/"}
+            for route in create_jsonrpc_routes(self._handler, path, contexts, True)
+        ] + create_rest_routes(self._handler, contexts, True, prefix)
+        # The SDK's last route takes any path as a tenant's. Ours come from the token.
+        guarded = [route for route in made if isinstance(route, Route)]
+        for route in guarded:
+            route.app = self._gate.guard(route.app)
+        return [
+            *guarded,
+            Route("/.well-known/agent-card.json", self._cards.public),
+            Route(f"{prefix}/attachments/{{digest}}", self._attachments.download),
+        ]
+
+    @asynccontextmanager
+    async def _grpc(self, port: int) -> AsyncIterator[None]:
+        from stretto.serving.grpc_binding import serving_grpc
+
+        if (http := process.listening_on.get()) is None:
+            raise RuntimeError("gRPC needs the address to listen on. Use `stretto serve`.")
+        limit = self._limits.max_message_bytes
+        async with serving_grpc(self._handler, self._gate, http, port, limit) as address:
+            self._cards.grpc = self._limits.grpc_public_address or address
+            yield
+
+    def _network(self, listening_on: str) -> Network:
+        if listening_on not in self._networks:
+            self._networks[listening_on] = Network(self._settings, listening_on=listening_on)
+        return self._networks[listening_on]
+
+    async def _repeat(self, work: Callable[[], Awaitable[None]], topic: str, every: float) -> None:
+        complaint = None
+        with self._db.listen(topic) as woken:
+            while True:
+                woken.clear()
+                try:
+                    await work()
+                    complaint = None
+                except StorageUnavailable as error:
+                    if complaint != (complaint := str(error)):
+                        logger.warning("%s", complaint)
+                except Exception:
+                    logger.exception("Upkeep failed, and will be tried again.")
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(every):
+                        await woken.wait()
+
+    async def _let_go(self) -> None:
+        for network in self._networks.values():
+            await network.aclose()
+        with suppress(StorageUnavailable):  # The lease runs out by itself.
+            await self._lease.release()
+
+
+async def _stop(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
