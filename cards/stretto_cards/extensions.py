@@ -46,7 +46,7 @@ class SkillSchemas:
     def find(
         self, skill_id: str, hint_key: str, modes: Iterable[str]
     ) -> tuple[str | None, dict[str, Any] | None]:
-        """The media type that the skill's hint names, or else its only typed one; and its schema."""
+        """The media type that the skill's hint names, else its only typed one; and its schema."""
         hint = self._hints.get(skill_id)
         media_type = hint.text(hint_key) if hint else ""
         typed = [mode for mode in modes if mode.lower() in self._schemas]

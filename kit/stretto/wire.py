@@ -46,6 +46,16 @@ def from_struct(struct: Struct) -> dict[str, Any]:
     return {key: _read(item, None) for key, item in sorted(struct.fields.items())}
 
 
+def whole_numbers(data: Any) -> Any:
+    """JSON that has been through protobuf, with 3.0 made 3 again."""
+    if isinstance(data, dict):
+        return {key: whole_numbers(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [whole_numbers(item) for item in data]
+    whole = isinstance(data, float) and data.is_integer() and abs(data) <= MAX_EXACT_INTEGER
+    return int(data) if whole else data
+
+
 def data_part(data: Any, media_type: str | None = None) -> Part:
     part = Part(media_type=media_type or "application/json")
     _fill(part.data, data, ())

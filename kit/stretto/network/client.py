@@ -57,10 +57,14 @@ class Network:
             self._presenting[certificate, key] = self._client(lambda: context)
         return self._presenting[certificate, key]
 
-    async def check(self, url: str) -> list[str]:
-        """The allowed addresses of a URL, or `AddressRefused`. Each connection is judged again."""
+    async def resolve(self, url: str) -> list[str]:
+        """The allowed addresses of a URL's host, for a protocol that makes its own connections."""
+        return await self._policy.resolve(*endpoint(url))
+
+    async def check(self, url: str) -> None:
+        """Raises `AddressRefused` unless the URL may be called. Each connection is judged again."""
         try:
-            return await self._policy.resolve(*endpoint(url))
+            await self.resolve(url)
         except httpx.ConnectError as error:
             raise AddressRefused(str(error)) from error
 

@@ -10,6 +10,7 @@ import contextvars
 import ssl
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from typing import Self
+from urllib.parse import urlencode
 
 import httpcore
 import httpx
@@ -19,6 +20,9 @@ from stretto.network.policy import AddressPolicy
 IDLE_SECONDS = 4.0
 """Under the 5 s of uvicorn and Node, so that a server does not close what we are about to use."""
 MAX_IDLE_PER_ORIGIN = 128
+
+SECRET_QUERY = "stretto.secret_query"
+"""The request extension for query parameters that must stay out of logs and spans."""
 
 
 class JudgedBackend(httpcore.AsyncNetworkBackend):
@@ -60,6 +64,9 @@ class Connections:
         self._sweeper: asyncio.Task[None] | None = None
 
     async def handle_async_request(self, request: httpcore.Request) -> httpcore.Response:
+        if secret := request.extensions.get(SECRET_QUERY):
+            joiner = b"&" if b"?" in request.url.target else b"?"
+            request.url.target += joiner + urlencode(secret).encode()
         origin = request.url.origin
         connection = await self._take(origin)
         self._busy.add(connection)

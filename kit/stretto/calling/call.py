@@ -1,0 +1,70 @@
+"""One message to one agent, and the pace at which its task is followed."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from stretto.contract import CONTRACT_URI, Contract
+from stretto.identity import Caller
+from stretto.reports import FilePart, Paused
+from stretto_cards import Card
+
+
+@dataclass(frozen=True, slots=True)
+class PushTarget:
+    url: str
+    token: str = field(repr=False)
+    """Comes back as `Authorization: Bearer` and as `X-A2A-Notification-Token`."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    card: Card
+    caller: Caller
+    message_id: str
+    context_id: str | None = None
+    """Once the agent has accepted the task, the context that it named."""
+    task_id: str | None = None
+    skill: str | None = None
+    text: str = ""
+    data: Any = None
+    files: tuple[FilePart, ...] = ()
+    contract: Contract | None = None
+    delivery: Literal["unsent", "maybe", "delivered"] = "unsent"
+    """What is known of this message. Once it has been given to `follow`, it is at least "maybe"."""
+    answering: Paused | None = None
+    answered_by: str | None = None
+    reference_task_ids: tuple[str, ...] = ()
+    side_effects: bool = False
+    push: PushTarget | None = None
+    park_after: float | None = None
+
+    @property
+    def deduplicated(self) -> bool:
+        """Whether the agent promises that sending this message again runs nothing twice."""
+        return self.card.extensions.get(CONTRACT_URI, {}).get("deduplicates") is True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pace:
+    """Waits, in seconds. None of them ends a live task: that is for the caller's own timeout."""
+
+    first_poll: float = 0.05
+    slowest_poll: float = 2.0
+    """Polling and re-attaching slow down from `first_poll` to this."""
+    silence: float = 10.0
+    longest_silence: float = 60.0
+    """A stream with no events is checked against its task after `silence`, then ever less often."""
+    request: float = 30.0
+    """The limit on a request that starts no work: get, list, cancel or a push configuration."""
+    progress: float = 0.25
+    """The least time between two reports of progress."""
+    answer_grace: float = 10.0
+    """How long an answered task may still look paused, without a question, before it counts."""
+
+    def delays(self) -> Iterator[float]:
+        delay = self.first_poll
+        while True:
+            yield delay * random.uniform(0.75, 1)
+            delay = min(delay * 1.5, self.slowest_poll)

@@ -1,0 +1,44 @@
+"""Carries reports from an attempt to its caller, thinning progress on the way."""
+
+import asyncio
+import math
+
+from stretto.reports import Progressed, Report
+
+
+class Feed:
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._loop = asyncio.get_running_loop()
+        self._reports: asyncio.Queue[Report | None] = asyncio.Queue()
+        self._held: Progressed | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._released_at = -math.inf
+
+    async def get(self) -> Report | None:
+        """The next report, or `None` after `close`."""
+        return await self._reports.get()
+
+    def put(self, report: Report) -> None:
+        self._reports.put_nowait(report)
+
+    def progress(self, text: str) -> None:
+        self._held = Progressed(text=text or (self._held.text if self._held else ""))
+        if text and self._loop.time() - self._released_at >= self._interval:
+            self._release()
+        elif self._timer is None:
+            # Progress without words waits its turn, so a quick task costs its caller no report.
+            self._timer = self._loop.call_later(self._interval, self._release)
+
+    def close(self) -> None:
+        if self._held and not self._held.text:
+            self._held = None
+        self._release()
+        self._reports.put_nowait(None)
+
+    def _release(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._held:
+            self.put(self._held)
+        self._held, self._timer, self._released_at = None, None, self._loop.time()

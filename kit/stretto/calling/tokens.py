@@ -1,0 +1,130 @@
+"""Where short-lived tokens come from, and how long they are kept."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Protocol
+from urllib.parse import quote_plus
+
+import httpx
+from pydantic import BaseModel, Field, ValidationError
+
+from stretto.calling.faults import Fault, classify
+from stretto.calling.settings import CallingSettings
+from stretto.contract import FailureClass
+from stretto.identity import Caller, Issuer
+
+HOP_LIFETIME = timedelta(minutes=5)
+CACHED_TOKENS = 4096
+TOKEN_TIMEOUT = 15.0
+HEADER_SAFE = r"^[\x21-\x7e]+$"
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    value: str = field(repr=False)
+    lifetime: float
+    """Seconds from now."""
+
+
+class TokenSource(Protocol):
+    async def token(self, caller: Caller, audience: str) -> Token:
+        """A token for one hop. `caller` already has that hop's scopes and its chain of actors."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class OwnTokens:
+    issuer: Issuer
+
+    async def token(self, caller: Caller, audience: str) -> Token:
+        value = self.issuer.mint(caller, audience, lifetime=HOP_LIFETIME)
+        return Token(value, HOP_LIFETIME.total_seconds())
+
+
+@dataclass(frozen=True, slots=True)
+class ExchangedTokens:
+    """RFC 8693. The person's own token is never kept, so the subject token is one that we mint."""
+
+    url: str
+    issuer: Issuer
+    client: httpx.AsyncClient
+    settings: CallingSettings
+
+    async def token(self, caller: Caller, audience: str) -> Token:
+        form = {
+            "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
+            "subject_token": self.issuer.mint(caller, self.url, lifetime=timedelta(minutes=1)),
+            "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+            "audience": audience,
+            "scope": " ".join(sorted(caller.scopes)),
+        }
+        secret = self.settings.exchange_client_secret.get_secret_value()
+        return await request_token(
+            self.client, self.url, form, self.settings.exchange_client_id, secret
+        )
+
+
+class _Issued(BaseModel):
+    access_token: str = Field(pattern=HEADER_SAFE)
+    expires_in: float = Field(default=HOP_LIFETIME.total_seconds(), allow_inf_nan=False)
+
+
+async def request_token(
+    client: httpx.AsyncClient, url: str, form: dict[str, str], client_id: str, client_secret: str
+) -> Token:
+    async with asyncio.timeout(TOKEN_TIMEOUT):
+        response = await client.post(
+            url,
+            data={name: value for name, value in form.items() if value},
+            auth=(quote_plus(client_id), quote_plus(client_secret)),  # RFC 6749 §2.3.1
+        )
+    # The body is never quoted: it may hold a token, or echo our secret.
+    status = response.status_code
+    try:
+        issued = _Issued.model_validate_json(response.content)
+    except ValidationError:
+        passing = status == 429 or status >= 500
+        raise Fault(
+            FailureClass.TRANSIENT if passing else FailureClass.REFUSED,
+            f"{response.url.host} answered HTTP {status} without a token. "
+            "Check the client's id, secret and scopes.",
+            away=passing,
+        ) from None
+    return Token(issued.access_token, issued.expires_in)
+
+
+@dataclass(slots=True)
+class _Slot:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    value: str = field(default="", repr=False)
+    renew_at: float = 0
+
+
+class TokenCache:
+    """Keeps a token for most of its life. Calls that need the same one wait for one request."""
+
+    def __init__(self) -> None:
+        self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
+
+    async def get(
+        self, key: Hashable, fetch: Callable[[], Awaitable[Token]], *, rejected: tuple[str, ...]
+    ) -> str:
+        slot = self._slots.setdefault(key, _Slot())
+        self._slots.move_to_end(key)
+        if len(self._slots) > CACHED_TOKENS:
+            self._slots.popitem(last=False)
+        async with slot.lock:
+            # Wall time, as in the token itself: the monotonic clock stops while a laptop sleeps.
+            if time.time() >= slot.renew_at or slot.value in rejected:
+                try:
+                    token = await fetch()
+                except Exception as error:
+                    fault = classify(error)
+                    message = f"No token could be had for it. {fault}"
+                    raise Fault(fault.failure, message, True, fault.away) from None
+                slot.value, slot.renew_at = token.value, time.time() + token.lifetime * 0.8
+            return slot.value

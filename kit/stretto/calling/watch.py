@@ -1,0 +1,181 @@
+"""Follows a task until it ends, pauses or can be left to push: by stream, else by polling."""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from a2a.types import a2a_pb2 as pb
+from a2a.utils.errors import InternalError
+
+from stretto.calling.call import Call
+from stretto.calling.faults import MAX_QUOTE, Fault
+from stretto.calling.feed import Feed
+from stretto.calling.peer import Peer
+from stretto.calling.remote import RemoteTask
+from stretto.contract import FailureClass
+from stretto.network import ReplyTooLarge
+from stretto.reports import Accepted
+
+DRAIN_SECONDS = 0.05
+"""How long a finished stream gets to close, which lets its connection be used again."""
+
+
+class Watch:
+    def __init__(self, call: Call, peer: Peer, feed: Feed) -> None:
+        self.task = RemoteTask(call.task_id, call.context_id)
+        self.accepted = False
+        self.replied = False
+        """The agent answered with a plain message, and there is no task to follow."""
+        self.parked = False
+        self._call = call
+        self._peer = peer
+        self._feed = feed
+        self._pace = peer.pace
+        self._answered = call.answering.key if call.answering else None
+        """The key of the pause that we answered, until the task is seen to have left it."""
+        self._position = self.task.position
+        self._accepted_at = self._heard_at = time.monotonic()
+        self._park_at = math.inf
+        if call.card.push and call.push and call.park_after is not None:
+            self._park_at = time.monotonic() + call.park_after
+        self._whole = call.task_id is None
+        """Whether the events that we have seen add up to the task's artifacts."""
+
+    @property
+    def settled(self) -> bool:
+        return self.replied or self.task.ended or (self.task.paused and not self._stale_pause())
+
+    async def until_settled(self) -> None:
+        """Raises a `Fault` only for what waiting cannot mend."""
+        delays, subscribing = self._pace.delays(), self._call.card.streaming
+        while not (self.replied or self.parked or (self.settled and self._complete())):
+            wait = next(delays)
+            try:
+                self.look(await self._peer.get(self.task.id))
+            except Fault as fault:
+                if not _passes(fault):
+                    raise
+                await asyncio.sleep(max(wait, fault.retry_after or 0))
+                continue
+            if self.settled or await self._park():
+                return
+            if subscribing:
+                self._whole = False  # A subscription's snapshot may overlap its first events.
+                try:
+                    await self.listen(self._peer.subscribe(self.task.id))
+                except Fault as fault:
+                    if fault.error is ReplyTooLarge:
+                        raise
+                    subscribing = fault.away
+            if not (self.settled or self.parked):
+                await asyncio.sleep(wait)
+
+    def look(self, snapshot: pb.Task) -> None:
+        self.task.replace(snapshot)
+        self._whole = True
+        if not self.accepted:  # Finding a task where it was is not progress.
+            self._position = self.task.position
+        self._notice()
+
+    async def listen(self, events: AsyncGenerator[pb.StreamResponse]) -> None:
+        """Reads a stream until the task settles or parks, or the stream ends or proves dead."""
+        self._heard_at = time.monotonic()
+        reader = asyncio.create_task(self._read(events))
+        silence = self._pace.silence
+        try:
+            while True:
+                due = min(self._heard_at + silence, self._park_at) - time.monotonic()
+                await asyncio.wait([reader], timeout=max(due, self._pace.first_poll))
+                if reader.done():
+                    return reader.result()
+                if self.accepted and await self._park():
+                    return None
+                if time.monotonic() >= self._heard_at + silence:
+                    if self.accepted and await self._has_missed_something():
+                        return None
+                    self._heard_at = time.monotonic()
+                    silence = min(silence * 2, self._pace.longest_silence)
+        finally:
+            reader.cancel()
+            await asyncio.gather(reader, return_exceptions=True)
+
+    async def _read(self, events: AsyncGenerator[pb.StreamResponse]) -> None:
+        async with aclosing(events):
+            async for event in events:
+                self._hear(event)
+                if self.settled:
+                    with suppress(TimeoutError, Fault):
+                        async with asyncio.timeout(DRAIN_SECONDS):
+                            await anext(events, None)
+                    return
+
+    def _hear(self, event: pb.StreamResponse) -> None:
+        kind = event.WhichOneof("payload")
+        if kind is None:
+            return
+        self._heard_at = time.monotonic()
+        self.task.apply(event)
+        if kind == "message" and not self.accepted:
+            self.replied = True
+            return
+        if not self.task.id:
+            raise Fault(FailureClass.AGENT, "The reply is not valid A2A: its task has no id.")
+        if kind == "status_update":  # Unlike a snapshot, an event is always news.
+            self._answered = None
+        self._notice()
+
+    def _notice(self) -> None:
+        task = self.task
+        if not self.accepted:
+            self.accepted, self._accepted_at = True, time.monotonic()
+            self._feed.put(Accepted(task_id=task.id, context_id=task.context_id))
+        if task.status.state == pb.TASK_STATE_WORKING:
+            self._answered = None
+        if not (task.ended or task.paused) and task.position != self._position:
+            self._position = task.position
+            self._feed.progress(task.status_text[:MAX_QUOTE])
+
+    def _stale_pause(self) -> bool:
+        """Whether the task still shows the pause that we answered."""
+        if self._answered is None:
+            return False
+        # On taking an answer, a2a-sdk moves the question to the history and leaves the state.
+        emptied = not self.task.status.HasField("message")
+        recent = time.monotonic() - self._accepted_at < self._pace.answer_grace
+        return self.task.pause_key == self._answered or (emptied and recent)
+
+    def _complete(self) -> bool:
+        return self._whole or self.task.status.state != pb.TASK_STATE_COMPLETED
+
+    async def _has_missed_something(self) -> bool:
+        """Checks a silent stream against its task, leaving a sound stream open."""
+        heard_at = self._heard_at
+        try:
+            snapshot = await self._peer.get(self.task.id)
+        except Fault as fault:
+            return fault.no_such_task
+        other = RemoteTask(None, None)
+        other.replace(snapshot)
+        # Chunks are left out, since a server may join them in its store.
+        return heard_at == self._heard_at and other.position[:2] != self.task.position[:2]
+
+    async def _park(self) -> bool:
+        if time.monotonic() < self._park_at:
+            return False
+        assert self._call.push
+        try:
+            await self._peer.ask_for_push(self.task.id, self._call.push)
+            # The task may have moved before the agent took the address, and that is not pushed.
+            snapshot = await self._peer.get(self.task.id)
+        except Fault as fault:
+            self._park_at = time.monotonic() + self._pace.silence if fault.away else math.inf
+            return False
+        self.look(snapshot)
+        self.parked = not self.settled
+        return True
+
+
+def _passes(fault: Fault) -> bool:
+    return fault.failure is FailureClass.TRANSIENT or fault.error is InternalError
