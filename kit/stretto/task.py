@@ -90,7 +90,7 @@ class Task:
         comes out differently on a later pass is asked anew.
         """
         typed = expects is not None and not isinstance(expects, dict)
-        adapter = TypeAdapter[Any](expects) if typed else None
+        adapter = TypeAdapter[Any](cast(Any, expects)) if typed else None
         schema = adapter.json_schema() if adapter else cast("dict[str, Any] | None", expects)
         pause = Pause(key=self._key("ask", text, data), text=text, data=data, schema=schema)
         value = pause.value_of(self._pass.ask(pause))

@@ -54,7 +54,8 @@ def describe(profile: Profile, skills: Sequence[Skill], base: str, grpc: str | N
         "securitySchemes": {
             "bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer", "bearerFormat": "JWT"}}
         },
-        "securityRequirements": [{"schemes": {"bearer": {}}}],
+        # A role that every valid token has. The SDK leaves an empty list out of a signature.
+        "securityRequirements": [{"schemes": {"bearer": {"list": ["authenticated"]}}}],
         "defaultInputModes": _union(entry["inputModes"] for entry in entries),
         "defaultOutputModes": _union(entry["outputModes"] for entry in entries),
         "skills": entries,
@@ -160,7 +161,7 @@ def _with_legacy_fields(card: Json, base: str) -> Json:
     card["securitySchemes"]["bearer"] |= {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
     for holder in (card, *card["skills"]):
         for requirement in holder.get("securityRequirements", ()):
-            holder["security"] = [{"bearer": requirement["schemes"]["bearer"].get("list", [])}]
+            holder["security"] = [{"bearer": requirement["schemes"]["bearer"]["list"]}]
     return card | {
         "url": base,
         "protocolVersion": "0.3.0",

@@ -140,8 +140,7 @@ class Runner:
                 else:
                     await self._perform(current)
             except BaseException as raised:
-                running = asyncio.current_task()
-                if (running and running.cancelling()) or isinstance(raised, GeneratorExit):
+                if _is_stop(raised):
                     raise
                 if isinstance(cause := _cause(raised), Ousted):
                     return
@@ -214,6 +213,13 @@ class Runner:
         current.files = tuple(file for file, _ in copies)
         if new := {str(i): copies[i][1] for i, p in enumerate(parts) if p.url and not p.sha256}:
             await current.record("digests", learnt | new)
+
+
+def _is_stop(raised: BaseException) -> bool:
+    """Whether the pass itself was stopped, and not merely something that its skill awaited."""
+    if isinstance(raised, asyncio.CancelledError) and (running := asyncio.current_task()):
+        return running.cancelling() > 0
+    return isinstance(raised, GeneratorExit)
 
 
 def _for_the_caller(cause: BaseException, task_id: str) -> TaskError:

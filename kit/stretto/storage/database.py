@@ -116,22 +116,25 @@ class Database:
         return self._topics.listen(topic)
 
     def _write_until_closed(self, loop: asyncio.AbstractEventLoop) -> None:
-        while first := self._queue.get():
-            batch = [first]
-            while len(batch) < MAX_WRITES_PER_COMMIT and not self._queue.empty():
-                if (write := self._queue.get()) is None:
-                    self._queue.put(None)
-                    break
-                batch.append(write)
-            topics: set[str] = set()
-            try:
-                with reporting_outages(self._url):
-                    topics = self._commit(batch)
-            except Exception as error:
-                for write in batch:
-                    write.error = error
-            with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
-                loop.call_soon_threadsafe(self._settle, batch, topics)
+        while self._write_batch(loop):
+            pass
+
+    def _write_batch(self, loop: asyncio.AbstractEventLoop) -> bool:
+        """Commit what is queued, waiting for the first. False once `close` has queued `None`."""
+        queued = [self._queue.get()]
+        while len(queued) < MAX_WRITES_PER_COMMIT and not self._queue.empty():
+            queued.append(self._queue.get())
+        batch = [write for write in queued if write]
+        topics: set[str] = set()
+        try:
+            with reporting_outages(self._url):
+                topics = self._commit(batch)
+        except Exception as error:
+            for write in batch:
+                write.error = error
+        with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+            loop.call_soon_threadsafe(self._settle, batch, topics)
+        return None not in queued
 
     def _commit(self, batch: list[_Write]) -> set[str]:
         contended = 0
