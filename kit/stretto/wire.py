@@ -119,9 +119,13 @@ def _terms(model: type[_Terms], metadata: Struct) -> _Terms | None:
     try:
         return model.model_validate(from_value(metadata.fields[CONTRACT_URI]))
     except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, (model.__name__.lower(), *first["loc"])))
-        raise WireError(f"{field} is malformed: {first['msg']}.") from None
+        raise _malformed(error) from None
+
+
+def _malformed(error: ValidationError) -> WireError:
+    first = error.errors()[0]
+    field = ".".join(map(str, (error.title.lower(), *first["loc"])))
+    return WireError(f"{field} is malformed: {first['msg']}.")
 
 
 def _field(path: tuple[str | int, ...]) -> str:

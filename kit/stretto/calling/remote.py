@@ -115,9 +115,10 @@ class RemoteTask:
         elif state == pb.TASK_STATE_REJECTED:
             failure, outcome = FailureClass.REFUSED, Outcome.NOT_STARTED if first_send else outcome
         name = pb.TaskState.Name(state).removeprefix("TASK_STATE_")
+        reason = self.status_text[:MAX_QUOTE] or "no reason given"
         return Failed(
             failure=(receipt and receipt.failure) or failure,
-            message=f"Task {self.id} is {name}: {self.status_text[:MAX_QUOTE] or 'no reason given'}",
+            message=f"Task {self.id} is {name}: {reason}",
             outcome=outcome,
             retryable=bool(receipt and receipt.retryable),
             receipt=receipt,
