@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 from collections import Counter
 from types import SimpleNamespace
 
@@ -151,3 +152,18 @@ async def test_a_webhook_of_the_old_version_is_sent_whole_tasks(peer, site):
         "completed",
         True,
     )
+
+
+async def test_files_go_once_no_task_needs_them(site, tmp_path):
+    async def kept_after_a_long_time():
+        for path in tmp_path.glob("agents/*/*/*"):
+            os.utime(path, (0, 0))
+        await peer.app.state.server.prune()
+        return sorted(path.parent.name for path in tmp_path.glob("agents/*/*/*"))
+
+    async with served(agent, tmp_path, keep_tasks=1) as peer:
+        paused = await peer.send("ask", link(site, "a"))
+        await peer.send("attach")
+        assert await kept_after_a_long_time() == ["attachments", "inputs"]
+        await peer.send("yes", taskId=paused["id"])
+        assert await kept_after_a_long_time() == []

@@ -298,3 +298,9 @@ async def test_grpc_has_the_same_tasks_behind_the_same_gate(script, tmp_path):
                 with pytest.raises(grpc.aio.AioRpcError) as caught:
                     await stub.SendMessage(request, metadata=sent)
                 assert caught.value.code().name == code
+
+
+def test_a_wildcard_address_is_never_given_out():
+    assert process.base_url("0.0.0.0", 80) == "http://127.0.0.1:80"
+    assert process.base_url("::", 80) == "http://[::1]:80"
+    assert process.base_url("::ffff:127.0.0.1", 80) == "http://127.0.0.1:80"

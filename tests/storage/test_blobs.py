@@ -3,7 +3,6 @@ import os
 import random
 import uuid
 
-import httpx
 import pytest
 
 from stretto.storage.blobs import Blob, TooLarge, open_store
@@ -13,11 +12,11 @@ from stretto.storage.blobs import Blob, TooLarge, open_store
 def store(request, tmp_path, monkeypatch):
     if request.param == "folder":
         return open_store(tmp_path / "blobs")
-    endpoint = os.environ["STRETTO_TEST_S3"]
-    assert httpx.put(f"{endpoint}/blob-tests").status_code in (200, 409)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    # SeaweedFS makes the bucket on first use, for the key in AWS_ACCESS_KEY_ID.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["STRETTO_TEST_S3"])
     monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
-    monkeypatch.setenv("AWS_SKIP_SIGNATURE", "true")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        assert name in os.environ, f"Set {name} to what the S3 server was started with."
     return open_store(f"s3://blob-tests/{uuid.uuid4().hex}")
 
 

@@ -72,6 +72,7 @@ class Inputs:
     def __init__(self, root: Path, *, limit: int) -> None:
         self._root = root
         self._limit = limit
+        self._checking = asyncio.Lock()
         self._fetching = weakref.WeakValueDictionary[Path, asyncio.Lock]()
 
     async def copy(
@@ -80,7 +81,8 @@ class Inputs:
         """Each file and its digest. One whose digest is known is fetched only if it is not here."""
         folder = self._folder(caller.tenant, caller.subject)
         folder.mkdir(parents=True, exist_ok=True)
-        await asyncio.to_thread(_drop_damaged, folder, parts)
+        async with self._checking:  # Threads that each make many small calls only slow each other.
+            await asyncio.to_thread(_drop_damaged, folder, parts)
         copies: dict[int, Path] = {}
         waiting = iter(enumerate(parts))
 

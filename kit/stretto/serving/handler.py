@@ -1,5 +1,6 @@
 """A2A's methods, for every binding and version."""
 
+import copy
 import logging
 from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import aclosing, contextmanager
@@ -194,7 +195,7 @@ def _answering(params: Proto, context: ServerCallContext) -> Iterator[Call]:
     """Lets only A2A's own errors out: the SDK would send any other's text to the caller."""
     call: Call = context.state["call"]
     try:
-        validate_proto_required_fields(params)
+        validate_proto_required_fields(_outline(params))
         yield call
     except errors.A2AError:
         raise
@@ -208,6 +209,14 @@ def _answering(params: Proto, context: ServerCallContext) -> Iterator[Call]:
     except Exception:
         logger.exception("A request failed.")
         raise errors.InternalError from None
+
+
+def _outline(params: Proto) -> Proto:
+    """A part has no required field, and the SDK takes long to find that out for thousands."""
+    if isinstance(params, a2a.SendMessageRequest) and len(params.message.parts) > 1:
+        params = copy.copy(params)
+        del params.message.parts[1:]
+    return params
 
 
 def _position(token: str) -> Position | None:

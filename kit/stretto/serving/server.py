@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ from starlette.routing import Route
 
 from stretto.identity import IdentitySettings, Issuer, UrlSigner, Verifier
 from stretto.network import Network
-from stretto.serving import process, tables
+from stretto.serving import process, retention, tables
 from stretto.serving.address import Address
 from stretto.serving.card import Cards, Profile
 from stretto.serving.files import Attachments, Inputs
@@ -57,6 +56,7 @@ class Server:
         audiences: Sequence[str] = (),
     ) -> None:
         self._db = db
+        self._name = profile.name
         self._settings = settings
         self._limits = limits = ServingSettings.of(settings)
         self._networks: dict[str, Network] = {}
@@ -120,10 +120,8 @@ class Server:
 
     async def prune(self) -> None:
         """Delete the tasks that are past retention, and the files that nothing needs."""
-        before = time.time() - self._limits.keep_task_days * 86_400
-        await self._store.prune(before=before, keep=self._limits.keep_tasks)
-        await self._attachments.prune(await self._store.blobs_in_use())
-        await asyncio.to_thread(self._inputs.prune, await self._store.callers_at_work())
+        await retention.prune_tasks(self._db, self._name, self._limits)
+        await retention.prune_files(self._db, self._name, self._attachments, self._inputs)
         await self._lease.reap()
 
     def _routes(self, prefix: str) -> list[Route]:

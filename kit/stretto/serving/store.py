@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,7 +14,6 @@ from sqlalchemy import (
     Select,
     and_,
     bindparam,
-    delete,
     func,
     insert,
     or_,
@@ -32,7 +31,6 @@ from stretto.storage.leases import Lease
 
 RECHECK_SECONDS = 5
 """How long a follower trusts silence before it looks for itself."""
-PRUNE_BATCH = 500
 
 Also = Callable[[Connection], object] | None
 """More work for the same transaction."""
@@ -206,30 +204,6 @@ class TaskStore:
         query = some.where(owned).union_all(some.where(tasks.c.due_at <= time.time()))
         return await self._db.read(lambda connection: connection.execute(query).all())
 
-    async def prune(self, *, before: float, keep: int) -> None:
-        """Delete the ended tasks that are older than `before`, or not among the newest `keep`."""
-        ended = [self._mine, tasks.c.state.in_(ENDED), tasks.c.owner.is_(None)]
-        surplus = select(tasks.c.status_at).where(*ended).order_by(tasks.c.status_at.desc())
-        newest = await self._db.read(lambda c: c.scalar(surplus.offset(keep).limit(1)))
-        old = tasks.c.status_at <= max(int(before * 1e6), newest or 0)
-        doomed = await self._db.read(
-            lambda c: c.scalars(select(tasks.c.id).where(*ended, old)).all()
-        )
-        for first in range(0, len(doomed), PRUNE_BATCH):
-            await self._delete(doomed[first : first + PRUNE_BATCH])
-
-    async def blobs_in_use(self) -> set[str]:
-        query = select(entries.c.blob).where(entries.c.blob.is_not(None))
-        return await self._db.read(lambda connection: set(connection.scalars(query)))
-
-    async def callers_at_work(self) -> set[tuple[str, str]]:
-        """The tenant and subject of each caller with a task that has not ended."""
-        query = select(tasks.c.tenant, tasks.c.subject).distinct()
-        query = query.where(self._mine, tasks.c.state.not_in(ENDED))
-        return await self._db.read(
-            lambda c: {(row.tenant, row.subject) for row in c.execute(query)}
-        )
-
     def _appending(
         self, journal: Journal, new: Sequence[Entry], also: Also, columns: dict[str, Any]
     ) -> Callable[[Connection], bool]:
@@ -255,9 +229,6 @@ class TaskStore:
             return True
 
         return write
-
-    async def _delete(self, ids: Collection[str]) -> None:
-        await self._db.write(lambda c: c.execute(delete(tasks).where(tasks.c.id.in_(ids))).close())
 
     async def _advance(
         self,
