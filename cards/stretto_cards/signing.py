@@ -6,6 +6,7 @@ since most readers of a card never check a signature.
 """
 
 from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from stretto_cards.reading import read_card
@@ -67,7 +68,7 @@ def _payloads(document: Mapping[str, Any]) -> list[bytes]:
     exact = {key: value for key, value in document.items() if key != "signatures"}
     forms = [exact]
     # The SDK's form leaves part of the card unsigned, so it counts only if that part is idle.
-    if (pruned := _sdk_form(exact)) and _routing(pruned) == _routing(exact):
+    if (pruned := _sdk_form(exact)) and _meaning(pruned) == _meaning(exact):
         forms.append(pruned)
     return list(dict.fromkeys(map(rfc8785.dumps, forms)))
 
@@ -87,12 +88,15 @@ def _without_empties(value: Any) -> Any:
     if isinstance(value, dict):
         pruned = {key: _without_empties(item) for key, item in value.items()}
         return {key: item for key, item in pruned.items() if item is not None} or None
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [item for item in map(_without_empties, value) if item is not None] or None
     return None if value == "" else value
 
 
-def _routing(document: dict[str, Any]) -> object:
-    """What decides where calls go, and with which credentials."""
+def _meaning(document: dict[str, Any]) -> object:
+    """All that a reader takes from a card, but for empty values outside its security."""
     card = read_card(document).card
-    return card and (card.interfaces, card.security, [(s.id, s.security) for s in card.skills])
+    if card is None:
+        return None
+    said = asdict(replace(card, document={}, digest=""))
+    return _without_empties(said), card.security, [skill.security for skill in card.skills]

@@ -220,3 +220,10 @@ async def test_a_long_task_parks_only_once_the_agent_will_push_its_end(mesh, rep
     stub.on("CreateTaskPushNotificationConfig", reply)
     stub.on("GetTask", *map(task, states))
     assert await mesh.end(stub, push=PushTarget(stub.url, "secret"), park_after=0) == end
+
+
+async def test_a_result_that_was_streamed_stands_when_the_agent_then_forgets_the_task(mesh):
+    stub = await mesh.stub()
+    stub.on("SubscribeToTask", Stream(WORKING, chunk("Hello"), update("COMPLETED")))
+    stub.on("GetTask", task("WORKING"), Error(-32001))
+    assert await mesh.end(stub, delivery="delivered", task_id="t1") == Completed(text="Hello")

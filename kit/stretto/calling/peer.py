@@ -200,6 +200,6 @@ def _as_stream(request: _Request[_T]) -> _Stream[_T]:
 
 
 def _require_grpc() -> None:
-    if not (find_spec("grpc") and find_spec("grpc_status")):
+    if not find_spec("grpc"):
         message = "It speaks only gRPC. Install stretto[grpc]."
         raise Fault(FailureClass.REFUSED, message, turned_away=True)

@@ -56,6 +56,8 @@ class Watch:
                 self.look(await self._peer.get(self.task.id))
             except Fault as fault:
                 if not _passes(fault):
+                    if self.task.ended:  # Some agents forget a task the moment it ends.
+                        return
                     raise
                 await asyncio.sleep(max(wait, fault.retry_after or 0))
                 continue
