@@ -89,6 +89,8 @@ class Receipt(_Wire):
     usage: Usage = Usage()
     failure: FailureClass | None = None
     retryable: bool = False
+    gaps: tuple[str, ...] = ()
+    """What the result lacks, although the task completed. It makes the caller's run partial."""
     provider: str | None = None
     model: str | None = None
     prompt_version: str | None = None

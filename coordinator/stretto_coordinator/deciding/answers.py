@@ -6,6 +6,7 @@ from stretto_coordinator.deciding.draft import Draft
 from stretto_coordinator.deciding.happenings import Answered
 from stretto_coordinator.deciding.lifecycle import State
 from stretto_coordinator.deciding.records import Phase, Question, Reply, Stop
+from stretto_coordinator.deciding.relaying import RULED_KINDS, Ruling
 from stretto_coordinator.deciding.results import deliver, result_from, succeed
 from stretto_coordinator.deciding.stopping import settle, stop
 
@@ -17,6 +18,9 @@ def answered(draft: Draft, answer: Answered) -> None:
         return
     if step.result:
         undoing.ruled(draft, answer)
+    elif step.attempt and question.kind in RULED_KINDS:
+        ruling = Ruling(verdict=answer.verdict, value=answer.value, by=answer.by)
+        _reply(draft, answer, ruling.model_dump(exclude_none=True))
     elif answer.verdict == "deny":
         why = ": ".join(filter(None, (f"Denied by {answer.by}", answer.value)))
         denial = Stop(state=State.FAILED, why=why, failure=FailureClass.REFUSED)
@@ -51,13 +55,18 @@ def _replied(draft: Draft, question: Question, answer: Answered) -> None:
         draft.update(path, answers=(*step.answers, exchange))
     if step.attempt is None:
         deliver(draft, path, result_from(answer.value))
-        return
+    else:
+        _reply(draft, answer, answer.value)
+
+
+def _reply(draft: Draft, answer: Answered, value: object) -> None:
+    path = answer.step
     draft.update_attempt(
         path,
         phase=Phase.PAUSED,
         look_at=None,
-        reply=Reply(value=answer.value, answered_by=answer.answered_by),
-        message_id=draft.run.new_id(path, "answer", step.asked),
+        reply=Reply(value=value, answered_by=answer.answered_by),
+        message_id=draft.run.new_id(path, "answer", draft[path].step.asked),
         delivered=False,
     )
     draft.move(path, State.READY, f"Answered by {answer.by}")

@@ -12,6 +12,7 @@ from stretto_coordinator.deciding.failures import attempt_failed, backoff, end_a
 from stretto_coordinator.deciding.happenings import Delivered, Found, Heard, Offer
 from stretto_coordinator.deciding.lifecycle import State
 from stretto_coordinator.deciding.records import Attempt, Error, Phase, Role, StepId
+from stretto_coordinator.deciding.relaying import matter_of
 from stretto_coordinator.deciding.results import flaw_in, succeed
 from stretto_coordinator.deciding.slots import calls_left
 from stretto_coordinator.deciding.stopping import ask_for_ruling, halt, settle, stop_clock
@@ -24,6 +25,7 @@ PARKED_LOOK = timedelta(seconds=60)
 LONGEST_LOOK = timedelta(seconds=10)
 
 _MAX_PROGRESS = 500
+_MAX_GAP = 4_000
 
 
 def found(draft: Draft, happening: Found) -> None:
@@ -154,11 +156,13 @@ def _paused(draft: Draft, path: StepId, attempt: Attempt, pause: Paused) -> None
         return
     stop_clock(draft, path, pause=replace(pause, receipt=None), reply=None, delivered=True, looks=0)
     rest(draft, path)
+    matter = matter_of(pause)
     draft.ask(
         path,
-        kind=pause.kind,
+        kind=matter.kind if matter else pause.kind,
         text=pause.text,
-        schema=pause.schema,
+        schema=matter.parameters if matter else pause.schema,
+        scope=matter.scope if matter else None,
         data=pause.data,
         url=pause.url,
         answer_from=pause.answer_from,
@@ -254,6 +258,8 @@ def _delivered(draft: Draft, path: StepId, news: Delivered) -> None:
         attempt_failed(draft, path, failed, bad_result=True)
         return
     end_attempt(draft, path, error=None)
+    if news.receipt and news.receipt.gaps:
+        draft.update(path, gap=f"is partial: {'; '.join(news.receipt.gaps)}"[:_MAX_GAP])
     if plan is None:
         succeed(draft, path, result)
     elif node.step.stop:

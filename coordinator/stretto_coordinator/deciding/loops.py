@@ -10,7 +10,7 @@ from stretto_coordinator.deciding.names import as_result, names_at
 from stretto_coordinator.deciding.records import Error, Result, Role, Step, StepId
 from stretto_coordinator.deciding.reopening import ensure, is_flawed
 from stretto_coordinator.deciding.results import result_from, succeed
-from stretto_coordinator.deciding.run import Node, indexed_path, kind_of
+from stretto_coordinator.deciding.run import Node, Run, indexed_path, kind_of
 from stretto_coordinator.deciding.slots import slots_of
 from stretto_coordinator.workflow.expressions import ExpressionError, evaluate, holds
 from stretto_coordinator.workflow.limits import MAX_ITEMS, MAX_STEPS_PER_RUN
@@ -115,13 +115,7 @@ def finish_round(draft: Draft, path: StepId) -> None:
             return
         assert reason is not None
         _finish(draft, path, f"was cut short: {reason.why}")
-    elif (last.step.plan is not None and not last.spec.members) or (
-        repeat.until is not None
-        and holds(
-            repeat.until,
-            names_at(draft.run, last.step.path) | {"result": as_result(last.step.result)},
-        )
-    ):
+    elif _is_enough(draft.run, last):
         _finish(draft, path)
     elif node.step.size < repeat.max_rounds:
         _begin_round(draft, path, node.step.size + 1, again=True)
@@ -129,6 +123,14 @@ def finish_round(draft: Draft, path: StepId) -> None:
         _finish(draft, path)
     else:
         _finish(draft, path, f"did not meet {repeat.until} in {repeat.max_rounds} rounds")
+
+
+def _is_enough(run: Run, last: Node) -> bool:
+    if last.step.plan is not None and not last.spec.members:
+        return True
+    assert last.spec.repeat and last.step.result
+    names = names_at(run, last.step.path) | {"result": as_result(last.step.result)}
+    return holds(last.spec.repeat.until or False, names)
 
 
 def _finish(draft: Draft, path: StepId, gap: str | None = None) -> None:

@@ -1,0 +1,110 @@
+"""Routes for the registry."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from stretto.identity import ADMIN, AGENTS_REGISTER, Caller
+from stretto_cards import read_card
+from stretto_coordinator.api.guard import Here, needs
+from stretto_coordinator.api.runs import Body, Reader
+from stretto_coordinator.errors import Unusable
+from stretto_coordinator.registry import teams
+from stretto_coordinator.registry.directory import Directory, Listing
+from stretto_coordinator.workflow.values import excess
+
+router = APIRouter(prefix="/v1", tags=["agents"])
+Registrar = Annotated[Caller, needs(AGENTS_REGISTER)]
+Operator = Annotated[Caller, needs(ADMIN)]
+
+
+class NewAgent(Body):
+    url: str | None = None
+    """The agent's base, or its card."""
+    card: dict[str, Any] | None = None
+    conformance: dict[str, int] | None = None
+    """How many checks had each outcome, as its registrant reports."""
+
+
+class AgentView(BaseModel):
+    name: str
+    url: str
+    skills: list[str]
+    healthy: bool
+    fault: str | None
+    load: int
+    team: str
+    description: str
+    version: str
+    signature: str
+    conformance: dict[str, int] | None
+    warnings: list[str]
+    card: dict[str, Any]
+
+
+def _view(directory: Directory, listing: Listing, verified: bool) -> AgentView:
+    card, vitals = listing.card, directory.vitals[listing.card.name]
+    signed = "unverified" if card.document.get("signatures") else "none"
+    return AgentView(
+        name=card.name,
+        url=card.url,
+        skills=[skill.id for skill in card.skills],
+        healthy=vitals.healthy,
+        fault=vitals.fault or (None if vitals.healthy else "Its last calls failed."),
+        load=vitals.load,
+        team=listing.team,
+        description=card.description,
+        version=card.version,
+        signature="verified" if verified and not listing.is_own else signed,
+        conformance=listing.conformance,
+        warnings=list(listing.warnings),
+        card=card.document,
+    )
+
+
+@router.post("/agents", status_code=201)
+async def register_agent(body: NewAgent, here: Here, caller: Registrar) -> AgentView:
+    registry, team = here.registry, teams.team_of(caller)
+    if (body.url is None) == (body.card is None):
+        raise Unusable("Give either `url` or `card`.")
+    if body.url is not None:
+        fetched = await registry.fetch(body.url)
+        listing = registry.judge(fetched.reading, team, fetched.public)
+    elif why := excess(body.card):
+        raise Unusable(f"The card {why}.")
+    else:
+        listing = registry.judge(read_card(body.card or {}), team)
+    await registry.register(listing := replace(listing, conformance=body.conformance))
+    return _view(registry.directory, listing, here.settings.card_keys is not None)
+
+
+@router.get("/agents")
+async def list_agents(
+    here: Here, caller: Reader, skill: str | None = None, tag: str | None = None, q: str = ""
+) -> list[AgentView]:
+    directory, verified = here.registry.directory, here.settings.card_keys is not None
+    return [_view(directory, each, verified) for each in directory.search(skill, tag, q)]
+
+
+@router.delete("/agents/{name:path}", status_code=204)
+async def unregister_agent(name: str, here: Here, caller: Registrar) -> None:
+    await here.registry.unregister(name, caller)
+
+
+@router.put("/grants", status_code=204)
+async def grant_skill(skill: str, team: str, here: Here, caller: Operator) -> None:
+    """Lets a team, written TENANT/SUBJECT, offer a skill that another team has."""
+    if "/" not in team:
+        raise Unusable(f"A team is written TENANT/SUBJECT, as in {teams.LOCAL_TEAM}.")
+    await teams.grant(here.db, skill, team, caller)
+
+
+@router.delete("/grants", status_code=204)
+async def revoke_skill(skill: str, team: str, here: Here, caller: Operator) -> None:
+    """Also unregisters that team's agents that offer the skill."""
+    if await teams.revoke(here.db, skill, team):
+        for listing in list(here.registry.directory.offering(skill)):
+            if listing.team == team and not listing.is_own:
+                await here.registry.unregister(listing.card.name, caller)

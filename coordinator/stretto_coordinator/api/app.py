@@ -1,0 +1,66 @@
+"""The coordinator as an ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from sqlalchemy import select
+
+from stretto_coordinator.api import agents, files, runs, workflows
+from stretto_coordinator.api.guard import Guard, Here
+from stretto_coordinator.api.problems import EXPECTED, MEDIA_TYPE, ProblemDetails, explain
+from stretto_coordinator.service import Coordinator
+
+public = APIRouter(tags=["service"])
+
+
+@public.get("/healthz")
+async def health(here: Here) -> dict[str, Any]:
+    """503 while the ledger cannot be reached."""
+    await here.db.read(lambda connection: connection.scalar(select(1)))
+    return {"status": "ok", "replica": here.lease.id, "temporary": here.settings.temporary}
+
+
+@public.get("/.well-known/jwks.json")
+async def keys(here: Here) -> dict[str, Any]:
+    """The key by which agents verify this coordinator's tokens."""
+    return here.issuer.jwks()
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        scheme = {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}
+        document["components"]["securitySchemes"] = {"bearer": scheme}
+        for path, operations in document["paths"].items():
+            for operation in operations.values():
+                operation["security"] = [{"bearer": []}] if path.startswith("/v1/") else []
+                errors = operation["responses"]["default"]["content"]
+                errors[MEDIA_TYPE] = errors.pop("application/json", errors.get(MEDIA_TYPE))
+        return document
+
+
+def create_app(coordinator: Coordinator) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with coordinator.running():
+            yield
+
+    app = _Api(
+        title="Stretto",
+        version=version("stretto"),
+        lifespan=lifespan,
+        docs_url=None,  # Those pages load scripts from other hosts.
+        redoc_url=None,
+        responses={"default": {"model": ProblemDetails, "description": "Problem details."}},
+        exception_handlers=dict.fromkeys((*EXPECTED, Exception), explain),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.coordinator = coordinator
+    for router in (runs.router, files.router, agents.router, workflows.router, public):
+        app.include_router(router)
+    app.router.routes += coordinator.a2a.routes
+    app.add_middleware(Guard, coordinator=coordinator)
+    return app

@@ -1,0 +1,79 @@
+"""Every error as RFC 9457 problem details."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from stretto.identity import Unauthenticated
+from stretto.storage.errors import StorageUnavailable, TooLarge
+from stretto_coordinator.errors import Refusal
+from stretto_coordinator.workflow.problems import InvalidWorkflow
+
+MEDIA_TYPE = "application/problem+json"
+EXPECTED = (
+    *(Refusal, InvalidWorkflow, Unauthenticated, StorageUnavailable, TooLarge),
+    *(RequestValidationError, HTTPException),
+)
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "2"},
+}
+
+logger = logging.getLogger(__name__)
+
+
+class Fault(BaseModel):
+    place: list[str | int]
+    message: str
+
+
+class ProblemDetails(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    problems: list[Fault] | None = None
+
+
+def problem(status: int, detail: str, problems: Any = None) -> JSONResponse:
+    # A message may quote input, and input may hold half a character.
+    detail = detail.encode(errors="replace").decode()
+    body = ProblemDetails(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, problems=problems
+    )
+    return JSONResponse(
+        body.model_dump(exclude_none=True), status, _HEADERS.get(status), MEDIA_TYPE
+    )
+
+
+async def explain(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case Refusal():
+            return problem(error.status, str(error))
+        case InvalidWorkflow():
+            faults = [
+                Fault(place=list(each.place), message=each.message) for each in error.problems
+            ]
+            return problem(422, str(error), faults)
+        case Unauthenticated():
+            return problem(401, str(error))
+        case TooLarge():
+            return problem(413, str(error))
+        case StorageUnavailable():
+            return problem(503, str(error))
+        case RequestValidationError():
+            errors = error.errors()[:20]
+            detail = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in errors)
+            return problem(400 if errors[0]["type"] == "json_invalid" else 422, detail)
+        case HTTPException():
+            response = problem(error.status_code, error.detail)
+            response.headers.update(error.headers or {})
+            return response
+    return problem(500, "The coordinator failed on this request. Its log has the cause.")

@@ -1,0 +1,227 @@
+"""Routes for runs: starting, watching, answering, canceling and retrying."""
+
+import time
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from sse_starlette import EventSourceResponse
+
+from stretto.identity import (
+    RUNS_ANSWER,
+    RUNS_APPROVE,
+    RUNS_READ,
+    RUNS_WRITE,
+    Caller,
+    Unauthenticated,
+    skill_scope,
+)
+from stretto.telemetry import passed_on
+from stretto_coordinator.api.guard import Here, bearer, needs
+from stretto_coordinator.deciding.lifecycle import RunState
+from stretto_coordinator.deciding.records import Event, RunId, StepId
+from stretto_coordinator.engine.messages import push_subject
+from stretto_coordinator.ledger.codec import fingerprint
+from stretto_coordinator.runs import changed_data, may_answer, require, require_skills
+from stretto_coordinator.service import Coordinator
+from stretto_coordinator.views import QuestionView, RunSummary, RunView, question_view, run_view
+from stretto_coordinator.workflow.parsing import parse_workflow
+
+MAX_WAIT_SECONDS = 300
+MAX_QUESTIONS = 1_000
+_EVENT = TypeAdapter(Event)
+
+router = APIRouter(prefix="/v1", tags=["runs"])
+Reader = Annotated[Caller, needs(RUNS_READ)]
+Writer = Annotated[Caller, needs(RUNS_WRITE)]
+Wait = Annotated[
+    float,
+    Query(
+        ge=0,
+        allow_inf_nan=False,
+        description=f"Seconds to wait for the run to settle; more than {MAX_WAIT_SECONDS} is cut.",
+    ),
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class NewRun(Body):
+    workflow: str | dict[str, Any]
+    """The name of a published workflow, or a whole one."""
+    inputs: dict[str, Any] = {}
+
+
+class Reply(Body):
+    question: str | None = Field(default=None, pattern=r"^[\w-]{1,100}$")
+    """Needed when several are open."""
+
+
+class Answer(Reply):
+    value: Any
+
+
+class Approval(Reply):
+    set: dict[str, Any] = {}
+    """Changes to the step's data, by dotted key."""
+
+
+class Denial(Reply):
+    reason: str | None = Field(default=None, max_length=1_000)
+
+
+async def _view(here: Coordinator, caller: Caller, run_id: RunId, wait: float = 0) -> RunView:
+    snapshot = await here.runs.watch(caller.tenant, run_id, min(wait, MAX_WAIT_SECONDS))
+    return run_view(snapshot, here.artifacts)
+
+
+@router.post("/runs", status_code=201)
+async def start_run(
+    body: NewRun,
+    request: Request,
+    response: Response,
+    here: Here,
+    caller: Writer,
+    wait: Wait = 0,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> RunView:
+    if isinstance(document := body.workflow, str):
+        require(caller, skill_scope(document))
+        publication = await here.publications.get(document)
+        document, caller = publication.document, publication.acting(caller)
+    else:
+        require_skills(caller, parse_workflow(document))
+    run_id = await here.runs.start(
+        caller,
+        document,
+        body.inputs,
+        trace=passed_on(request.headers),
+        key=idempotency_key and f"request {idempotency_key}",
+        request=idempotency_key and fingerprint(body.workflow, sorted(body.inputs.items())),
+    )
+    response.headers["Location"] = f"/v1/runs/{run_id}"
+    return await _view(here, caller, run_id, wait)
+
+
+@router.get("/runs")
+async def list_runs(
+    here: Here,
+    caller: Reader,
+    state: RunState | None = None,
+    workflow: str | None = None,
+    before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 50,
+) -> list[RunSummary]:
+    """Newest first."""
+    rows = await here.runs.reader.page(
+        caller.tenant, state=state, workflow=workflow, before=before, limit=limit
+    )
+    return [RunSummary.model_validate(row._asdict()) for row in rows]
+
+
+@router.get("/runs/{run_id}")
+async def get_run(run_id: RunId, here: Here, caller: Reader, wait: Wait = 0) -> RunView:
+    wait, began = min(wait, MAX_WAIT_SECONDS), time.monotonic()
+    snapshot = await here.runs.watch(caller.tenant, run_id, wait)
+    # Whoever waits on a run has likely just signed in, and should not wait for the next poll.
+    if wait and snapshot.settled and await here.runs.look_for_credentials(snapshot):
+        return await _view(here, caller, run_id, max(0, wait - (time.monotonic() - began)))
+    return run_view(snapshot, here.artifacts)
+
+
+@router.get("/runs/{run_id}/events", response_class=EventSourceResponse)
+async def stream_events(
+    run_id: RunId,
+    here: Here,
+    caller: Reader,
+    follow: Annotated[bool, Query(description="False stops at the present.")] = True,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> EventSourceResponse:
+    """Server-sent events, until the run ends or the token does."""
+    await here.runs.reader.state(caller.tenant, run_id)
+
+    async def stream() -> AsyncIterator[dict[str, str]]:
+        events = here.runs.reader.events(caller.tenant, run_id, last_event_id, follow=follow)
+        async for event in events:
+            if caller.expires_at and caller.expires_at <= datetime.now(UTC):
+                return
+            yield {"id": str(event.id), "data": _EVENT.dump_json(event).decode()}
+
+    return EventSourceResponse(stream(), sep="\n")
+
+
+@router.post("/runs/{run_id}/answer")
+async def answer(
+    run_id: RunId, body: Answer, here: Here, caller: Annotated[Caller, needs(RUNS_ANSWER)]
+) -> RunView:
+    asked = await here.runs.question(caller.tenant, run_id, body.question)
+    by = "agent" if caller.actors else "person"
+    await here.runs.answer(caller, asked, "answer", body.value, answered_by=by)
+    return await _view(here, caller, run_id)
+
+
+@router.post("/runs/{run_id}/approve")
+async def approve(
+    run_id: RunId,
+    here: Here,
+    caller: Annotated[Caller, needs(RUNS_APPROVE)],
+    body: Approval | None = None,
+) -> RunView:
+    body = body or Approval()
+    asked = await here.runs.question(caller.tenant, run_id, body.question)
+    await here.runs.answer(caller, asked, "approve", changed_data(asked.question, body.set))
+    return await _view(here, caller, run_id)
+
+
+@router.post("/runs/{run_id}/deny")
+async def deny(
+    run_id: RunId, here: Here, caller: Annotated[Caller, needs()], body: Denial | None = None
+) -> RunView:
+    """Takes the scope that answering the question would."""
+    require(caller, RUNS_ANSWER if caller.allows(RUNS_ANSWER) else RUNS_APPROVE)
+    body = body or Denial()
+    asked = await here.runs.question(caller.tenant, run_id, body.question)
+    await here.runs.answer(caller, asked, "deny", body.reason)
+    return await _view(here, caller, run_id)
+
+
+@router.post("/runs/{run_id}/cancel")
+async def cancel(run_id: RunId, here: Here, caller: Writer) -> RunView:
+    await here.runs.order(caller, run_id, "cancel")
+    return await _view(here, caller, run_id)
+
+
+@router.post("/runs/{run_id}/retry")
+async def retry(run_id: RunId, here: Here, caller: Writer) -> RunView:
+    workflow = (await here.runs.watch(caller.tenant, run_id)).run.workflow
+    published = here.publications.current.get(workflow.name)
+    if not (
+        published and published.workflow is workflow and caller.allows(skill_scope(workflow.name))
+    ):
+        require_skills(caller, workflow)
+    await here.runs.order(caller, run_id, "retry")
+    return await _view(here, caller, run_id)
+
+
+@router.get("/questions")
+async def list_questions(here: Here, caller: Reader) -> list[QuestionView]:
+    """The open questions that this caller may answer, oldest first."""
+    found = await here.runs.reader.questions(caller.tenant, limit=MAX_QUESTIONS)
+    return [question_view(each) for each in found if may_answer(caller, each.question)]
+
+
+@router.post("/push/{run_id}/{step}", status_code=204)
+async def take_push(run_id: RunId, step: StepId, request: Request, here: Here) -> None:
+    """For agents. The body is never trusted: a push only makes the coordinator ask for the task."""
+    token = request.headers.get("x-a2a-notification-token") or bearer(request.headers)
+    try:
+        proof = dict(parse_qsl(bytes.fromhex(token).decode()))
+    except ValueError:
+        raise Unauthenticated("This is not the token of the push configuration.") from None
+    here.signer.verify(push_subject(run_id, step), proof)
+    await here.runs.nudge(run_id, step)

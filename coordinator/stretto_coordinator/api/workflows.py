@@ -1,0 +1,106 @@
+"""Routes for workflows, and the events that trigger them."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from stretto.identity import EVENTS_POST, WORKFLOWS_PUBLISH, Caller
+from stretto.telemetry import passed_on
+from stretto_coordinator.api.guard import Here, needs
+from stretto_coordinator.api.runs import Body, Reader
+from stretto_coordinator.errors import Unusable
+from stretto_coordinator.publishing import Publication
+from stretto_coordinator.registry.teams import team_of
+from stretto_coordinator.runs import require_skills
+from stretto_coordinator.workflow.values import excess
+
+router = APIRouter(prefix="/v1", tags=["workflows"])
+Publisher = Annotated[Caller, needs(WORKFLOWS_PUBLISH)]
+
+
+class Document(Body):
+    workflow: dict[str, Any]
+
+
+class WorkflowView(BaseModel):
+    name: str
+    version: int
+    description: str
+    team: str
+    inputs: dict[str, Any]
+    skills: list[str]
+    document: dict[str, Any] | None = Field(description="Only for the publisher's own tenant.")
+
+
+class Validation(BaseModel):
+    name: str
+    skills: list[str]
+
+
+class NewEvent(Body):
+    id: str = Field(min_length=1, max_length=255)
+    """An event with an id that has been seen starts nothing new."""
+    name: str = Field(min_length=1, max_length=255)
+    data: Any = None
+    depth: int = Field(default=0, ge=0)
+    """How many triggered runs led to it. An agent passes on its contract's `eventDepth`."""
+
+
+class Triggered(BaseModel):
+    runs: list[str]
+    refused: list[str]
+
+
+def _view(publication: Publication, caller: Caller) -> WorkflowView:
+    workflow = publication.workflow
+    return WorkflowView(
+        name=workflow.name,
+        version=publication.version,
+        description=workflow.description,
+        team=team_of(publication.publisher),
+        inputs=workflow.inputs,
+        skills=list(workflow.skills),
+        document=publication.document if caller.tenant == publication.publisher.tenant else None,
+    )
+
+
+@router.post("/validations")
+async def validate_workflow(body: Document, here: Here, caller: Reader) -> Validation:
+    """Checks a workflow against the agents that are registered, and starts nothing."""
+    workflow = here.runs.check(body.workflow)
+    return Validation(name=workflow.name, skills=list(workflow.skills))
+
+
+@router.post("/workflows", status_code=201)
+async def publish_workflow(body: Document, here: Here, caller: Publisher) -> WorkflowView:
+    workflow = here.runs.check(body.workflow)
+    require_skills(caller, workflow)
+    return _view(await here.publications.publish(caller, workflow, body.workflow), caller)
+
+
+@router.get("/workflows")
+async def list_workflows(here: Here, caller: Reader) -> list[WorkflowView]:
+    return [_view(each, caller) for each in here.publications.current.values()]
+
+
+@router.get("/workflows/{name}")
+async def get_workflow(name: str, here: Here, caller: Reader) -> WorkflowView:
+    return _view(await here.publications.get(name), caller)
+
+
+@router.delete("/workflows/{name}", status_code=204)
+async def unpublish_workflow(name: str, here: Here, caller: Publisher) -> None:
+    await here.publications.withdraw(caller, name)
+
+
+@router.post("/events", status_code=202)
+async def post_event(
+    body: NewEvent, request: Request, here: Here, caller: Annotated[Caller, needs(EVENTS_POST)]
+) -> Triggered:
+    event = {"id": body.id, "name": body.name, "data": body.data}
+    if why := excess(event):
+        raise Unusable(f"The event {why}.")
+    trace = passed_on(request.headers)
+    runs, refused = await here.triggers.post(caller.tenant, event, body.depth, trace)
+    return Triggered(runs=list(runs), refused=refused)

@@ -1,0 +1,1 @@
+"""Drives runs: commits what `decide` returns, then performs its effects."""

@@ -1,0 +1,192 @@
+"""Which runs this replica drives: admission, the sweep for work that is due, and handing over."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from contextvars import Context
+from datetime import UTC, datetime
+
+from stretto.storage.database import Database
+from stretto.storage.errors import StorageUnavailable
+from stretto.storage.leases import Lease
+from stretto.telemetry import restored, tracer
+from stretto_coordinator.deciding.decide import Decision
+from stretto_coordinator.deciding.happenings import Broke, Resumed
+from stretto_coordinator.deciding.records import RunId
+from stretto_coordinator.engine.copying import STORAGE_RETRY_SECONDS
+from stretto_coordinator.engine.durable import DurableStretches
+from stretto_coordinator.engine.performer import Performer
+from stretto_coordinator.engine.stretch import DRAIN_SECONDS, Stretch
+from stretto_coordinator.ledger.ownership import Claim, Overtaken, Ownership
+from stretto_coordinator.settings import CoordinatorSettings
+
+MAX_CRASHES = 25
+"""Times that a run may lose its owner without moving on, before it is failed."""
+FAULT_PAUSE_SECONDS = 0.2
+
+logger = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(
+        self, db: Database, lease: Lease, performer: Performer, settings: CoordinatorSettings
+    ) -> None:
+        self.observers: list[Callable[[Decision], None]] = []
+        """Told of each commit."""
+        self.room_made = asyncio.Event()
+        self._lease = lease
+        self._ownership = Ownership(db, lease)
+        self._performer = performer
+        self._capacity = settings.max_active_runs
+        self._durable = DurableStretches(db, settings.home.absolute(), lease.id, self._drive)
+        self._attended: set[RunId] | None = set() if settings.temporary else None
+        self._admitted: set[RunId] = set()
+        self._driving: dict[RunId, Stretch | None] = {}
+        self._wanted_again: set[RunId] = set()
+        self._starting: set[asyncio.Task[None]] = set()
+        self._backlog = False
+        self._draining = False
+        self._idle = asyncio.Event()
+
+    @property
+    def active(self) -> int:
+        return len(self._admitted)
+
+    @property
+    def is_full(self) -> bool:
+        return self._backlog or self.active >= self._capacity
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._durable.launch()
+        try:
+            yield
+        finally:
+            await self._hand_over()
+            await self._durable.close()
+
+    def attend(self, run_id: RunId) -> None:
+        """Someone has asked about this run, so a temporary coordinator takes it up."""
+        if self._attended is not None and run_id not in self._attended:
+            self._attended.add(run_id)
+            self.room_made.set()
+
+    def stir(self, run_id: RunId, *, admitted: bool = False) -> None:
+        """The run has work. The children of an `admitted` run are admitted too."""
+        self.attend(run_id)
+        if stretch := self._driving.get(run_id):
+            stretch.check_inbox()
+        if run_id in self._admitted:
+            self._wanted_again.add(run_id)  # Its stretch may be just letting go.
+        elif admitted or not self.is_full:
+            self._start(run_id)
+        else:
+            self._backlog = True
+
+    async def sweep(self) -> None:
+        """Takes up the runs that have work due and no live owner, and passes on signals."""
+        room = max(0, self._capacity - self.active)
+        # Runs that are admitted but not yet claimed still look due.
+        limit = room + len(self._admitted) - len(self._driving) + 1
+        due, signalled = await self._ownership.work(datetime.now(UTC), limit, self._attended)
+        waiting = [run_id for run_id in due if run_id not in self._admitted]
+        room = max(0, self._capacity - self.active)
+        for run_id in waiting[:room]:
+            self._start(run_id)
+        self._backlog = len(waiting) > room
+        for run_id in signalled:
+            if stretch := self._driving.get(run_id):
+                stretch.check_inbox()
+            elif run_id in waiting[room:]:
+                self._start(run_id)  # A cancellation does not queue.
+
+    async def take_over(self) -> None:
+        await self._durable.take_over(await self._lease.reap())
+
+    async def tidy(self) -> None:
+        await self._durable.forget_finished()
+
+    def _start(self, run_id: RunId) -> None:
+        if self._draining or run_id in self._admitted:
+            return
+        self._admitted.add(run_id)
+
+        async def start() -> None:
+            try:
+                await self._durable.start(run_id)
+            except Exception as error:
+                logger.warning("Run %s will be started later: %s", run_id, type(error).__name__)
+                self._admitted.discard(run_id)
+
+        task = asyncio.create_task(start(), context=Context())
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
+
+    async def _drive(self, run_id: RunId) -> None:
+        if run_id in self._driving or (self._attended is not None and run_id not in self._attended):
+            return
+        self._admitted.add(run_id)
+        self._driving[run_id] = None
+        try:
+            while not self._draining and not await self._try_stretch(run_id):
+                pass
+        finally:
+            del self._driving[run_id]
+            self._admitted.discard(run_id)
+            if self._backlog or run_id in self._wanted_again:
+                self._wanted_again.discard(run_id)
+                self.room_made.set()
+            if not self._driving:
+                self._idle.set()
+
+    async def _try_stretch(self, run_id: RunId) -> bool:
+        """False if the run must be claimed and loaded again."""
+        try:
+            if claim := await self._ownership.claim(run_id, MAX_CRASHES + 2):
+                await self._stretch(claim)
+        except Overtaken:
+            return False
+        except StorageUnavailable as error:
+            logger.warning("Run %s is waiting for the ledger. %s", run_id, error)
+            await asyncio.sleep(STORAGE_RETRY_SECONDS)
+            return False
+        except Exception:
+            logger.exception("Run %s hit a fault in the coordinator, and is loaded again.", run_id)
+            await asyncio.sleep(FAULT_PAUSE_SECONDS)
+            return False
+        return True
+
+    async def _stretch(self, claim: Claim) -> None:
+        origin, name = claim.run.origin, claim.run.workflow.name
+        stretch = Stretch(claim, self._ownership, self._performer, self._committed)
+        self._driving[origin.id] = stretch
+        if origin.id in self._wanted_again:
+            stretch.check_inbox()
+        if self._draining:
+            stretch.hand_over()
+        why = f"The coordinator failed {MAX_CRASHES} times in a row on this run. See its log"
+        attributes = {
+            "gen_ai.operation.name": "invoke_workflow",
+            "gen_ai.workflow.name": name,
+            "stretto.run": origin.id,
+            "stretto.tenant": origin.tenant,
+        }
+        context = restored(origin.trace)
+        with tracer.start_as_current_span(
+            f"invoke_workflow {name}", context, attributes=attributes
+        ):
+            await stretch.drive(Broke(why) if claim.crashes >= MAX_CRASHES else Resumed())
+
+    def _committed(self, decision: Decision) -> None:
+        for observer in self.observers:
+            observer(decision)
+
+    async def _hand_over(self) -> None:
+        self._draining = True
+        self._idle.clear()
+        for stretch in filter(None, self._driving.values()):
+            stretch.hand_over()
+        if self._driving:
+            # Runs that are still held after this pass to a survivor when the lease is released.
+            await asyncio.wait([asyncio.create_task(self._idle.wait())], timeout=DRAIN_SECONDS + 2)

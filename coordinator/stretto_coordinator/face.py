@@ -1,0 +1,227 @@
+"""The coordinator as an A2A agent: each published workflow is a skill, and each task a run."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stretto import Task, TaskError
+from stretto.contract import FailureClass, SkillTerms, Usage
+from stretto.identity import RUNS_ANSWER, Caller, Unauthenticated, Verifier, skill_scope
+from stretto.serving.messages import Input, Violation
+from stretto.serving.pauses import Pause
+from stretto.serving.skills import Result, Skill
+from stretto.task import pass_of
+from stretto.telemetry import current_headers
+from stretto_coordinator.deciding.lifecycle import RunState
+from stretto_coordinator.deciding.records import ROOT, RunId
+from stretto_coordinator.deciding.relaying import RULED_KINDS, Ruling, audience_of, ruling_schema
+from stretto_coordinator.engine.copying import Copier, CopyFailed
+from stretto_coordinator.errors import Busy, Conflict, Forbidden, Refusal
+from stretto_coordinator.ledger.reading import OpenQuestion, Snapshot
+from stretto_coordinator.publishing import Publication, Publications
+from stretto_coordinator.runs import Runs
+from stretto_coordinator.workflow.files import File, digest_of
+from stretto_coordinator.workflow.inputs import is_file_input
+from stretto_coordinator.workflow.model import Workflow
+from stretto_coordinator.workflow.problems import InvalidWorkflow
+from stretto_coordinator.workflow.values import mismatch
+
+WATCH_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    publications: Publications
+    runs: Runs
+    copier: Copier
+    verifier: Verifier
+
+    def skills(self) -> list[Skill]:
+        return [self._skill(each) for each in self.publications.current.values()] or [_NOTHING_YET]
+
+    def _skill(self, publication: Publication) -> Skill:
+        workflow = publication.workflow
+        schema = _input_schema(workflow)
+        acts = any(step.side_effects or step.undo for step in workflow.root.walk())
+
+        def check(given: Input) -> list[Violation]:
+            why = given.data is not None and mismatch(given.data, schema)
+            return [Violation("", why)] if why else []
+
+        return Skill(
+            id=workflow.name,
+            description=workflow.description or f"Runs the workflow {workflow.name}.",
+            run=partial(self._run, publication),
+            on_cancel=self._cancel,
+            input_schema=schema,
+            check=check,
+            tags=("workflow",),
+            scope=skill_scope(workflow.name),
+            terms=SkillTerms(side_effects=acts),
+            copies_files=False,
+        )
+
+    async def _run(self, publication: Publication, task: Task) -> Result:
+        current = pass_of(task)
+        run_id = RunId(await task.once("run", partial(self._start, publication, task)))
+        while True:
+            snapshot = await self.runs.watch(task.caller.tenant, run_id)
+            paused_at = current.journal.records.get("pause")
+            if paused_at and all(each.question.id != paused_at for each in snapshot.questions):
+                await current.resume(paused_at)  # It was settled at the run itself.
+            if not snapshot.settled:
+                snapshot = await self.runs.watch(task.caller.tenant, run_id, WATCH_SECONDS)
+            _account(task, snapshot)
+            if snapshot.state.ended:
+                return await self._result(task, snapshot)
+            if snapshot.settled:
+                waited_for = (each for each in snapshot.questions if each.question.id == paused_at)
+                await self._relay(task, next(waited_for, snapshot.questions[0]))
+
+    async def _start(self, publication: Publication, task: Task) -> RunId:
+        try:
+            return await self.runs.start(
+                publication.acting(task.caller),
+                publication.document,
+                await self._inputs(publication.workflow, task),
+                trace=current_headers(),
+                key=_key(task),
+                terms=task.contract,
+            )
+        except Busy as error:
+            raise TaskError(str(error), failure="transient", retryable=True) from None
+        except CopyFailed as error:
+            raise TaskError(str(error), failure=error.failure) from None
+        except (Refusal, InvalidWorkflow) as error:
+            raise TaskError(str(error), failure="contract") from None
+
+    async def _inputs(self, workflow: Workflow, task: Task) -> dict[str, Any]:
+        """Data fills inputs by name and text the first string; the rest are asked for."""
+        inputs = dict(task.data or {})
+        strings = (n for n, s in workflow.inputs.items() if s.get("type") == "string")
+        if task.text and (first := next((name for name in strings if name not in inputs), None)):
+            inputs[first] = task.text
+        file_inputs = [name for name, schema in workflow.inputs.items() if is_file_input(schema)]
+        parts = pass_of(task).file_parts() if file_inputs else []
+        homes = [part.label if part.label in file_inputs else file_inputs[0] for part in parts]
+        for name, schema in workflow.inputs.items():
+            if name in inputs or name in homes or "default" in schema:
+                continue
+            question = " ".join(
+                (f"What is the input {name!r}?", str(schema.get("description", "")))
+            )
+            if name in file_inputs:
+                await task.ask(f"Send the input {name!r} as a file labelled {name}.")
+            else:
+                inputs[name] = await task.ask(question.strip(), schema)
+        for home, file in zip(
+            homes, await self.copier.copy(task.caller.tenant, parts), strict=True
+        ):
+            inputs.setdefault(home, []).append(file | {"label": None})
+        return inputs
+
+    async def _relay(self, task: Task, asked: OpenQuestion) -> None:
+        """Passes a question up, and its answer down."""
+        current, question = pass_of(task), asked.question
+        is_ruling = question.kind in RULED_KINDS
+        pause = Pause(
+            key=question.id,
+            kind="auth" if question.kind == "auth" else "input",
+            text=question.text,
+            data=question.data,
+            schema=ruling_schema(asked.run, question) if is_ruling else question.schema,
+            url=question.url,
+            answer_from=question.answer_from,
+            look_again=True,
+        )
+        answer = current.ask(pause)
+        try:
+            if is_ruling:
+                ruling = Ruling.model_validate(pause.value_of(answer))
+                person = await self._decider(task.caller, asked, ruling)
+                await self.runs.answer(person, asked, ruling.verdict, ruling.value)
+            else:
+                # Whoever gave the task may answer its questions.
+                caller = replace(task.caller, scopes=frozenset({RUNS_ANSWER}))
+                by = answer.answered_by or "agent"
+                await self.runs.answer(
+                    caller, asked, "answer", pause.value_of(answer), answered_by=by
+                )
+        except Conflict:
+            pass  # Someone was quicker, or it has expired. The run shows which.
+        except (Refusal, Unauthenticated, ValueError) as error:
+            current.pause(replace(pause, violations=[Violation("", str(error))]))
+
+    async def _decider(self, caller: Caller, asked: OpenQuestion, ruling: Ruling) -> Caller:
+        if ruling.proof is None:
+            if caller.expires_at and caller.expires_at <= datetime.now(UTC):
+                raise Forbidden("The token that began this task has expired. Decide at the run.")
+            return caller
+        person = await self.verifier.verify(ruling.proof, [audience_of(asked.run, asked.question)])
+        if person.tenant != caller.tenant:
+            raise Forbidden("The proof is for another tenant.")
+        return person
+
+    async def _result(self, task: Task, snapshot: Snapshot) -> Result:
+        run, root = snapshot.run, snapshot.run.nodes[ROOT].step
+        if root.result is None:
+            late = root.error and root.error.failure is FailureClass.DEADLINE
+            why = root.why or "; ".join(run.status.gaps)
+            message = f"Run {run.origin.id} ended as {snapshot.state}: {why}"
+            # Never transient: the run has done its own retrying, and may have acted.
+            raise TaskError(message, failure="deadline" if late else "agent")
+        names: set[str] = set()
+        for number, file in enumerate(root.result.files):
+            name = f"{number}/{file['name']}" if file["name"] in names else file["name"]
+            names.add(name)
+            await self._attach(task, name, file)
+        if snapshot.state is RunState.PARTIAL:
+            pass_of(task).spend(gaps=run.status.gaps)
+            # For clients that do not know our extension.
+            await task.attach("gaps.txt", "\n".join(run.status.gaps), label="gaps")
+        return Result(text=root.result.text or None, data=root.result.data)
+
+    async def _attach(self, task: Task, name: str, file: File) -> None:
+        _, chunks = await self.runs.artifacts.open(task.caller.tenant, digest_of(file) or "")
+        with tempfile.NamedTemporaryFile() as copy:
+            async for chunk in chunks:
+                copy.write(chunk)
+            copy.flush()
+            await task.attach(name, Path(copy.name), file["media_type"], file["label"])
+
+    async def _cancel(self, task: Task) -> None:
+        if run_id := await self.runs.find(task.caller, _key(task)):
+            try:
+                await self.runs.order(task.caller, run_id, "cancel")
+            except Conflict:
+                return  # It has ended.
+
+
+def _key(task: Task) -> str:
+    return f"task {task.id}"
+
+
+def _account(task: Task, snapshot: Snapshot) -> None:
+    current, root = pass_of(task), snapshot.run.nodes.get(ROOT)
+    current.receipt = current.receipt.model_copy(
+        update={"usage": root.tally.usage if root else Usage()}
+    )
+
+
+def _input_schema(workflow: Workflow) -> dict[str, Any]:
+    """Nothing is required, since what is missing is asked for."""
+    properties = {name: each for name, each in workflow.inputs.items() if not is_file_input(each)}
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+async def _explain(task: Task) -> Result:
+    return Result(text="No workflow is published here yet. Add one with `stretto publish FILE`.")
+
+
+# A card must list a skill.
+_NOTHING_YET = Skill(
+    id="about", description="Says how to offer a workflow here.", run=_explain, examples=("Hello",)
+)

@@ -1,0 +1,1 @@
+"""The only truth about runs: its tables, its queries, and the files that it refers to."""

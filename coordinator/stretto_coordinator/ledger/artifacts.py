@@ -1,0 +1,90 @@
+"""Files by reference: stored once under their digest, owned by tenants, fetched by signed URL."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from sqlalchemy import Connection, bindparam, select
+
+from stretto.identity import UrlSigner
+from stretto.storage.blobs import Blob, BlobStore
+from stretto.storage.database import Database
+from stretto_coordinator.errors import NotFound
+from stretto_coordinator.ledger.tables import files
+from stretto_coordinator.workflow.files import File, digest_of
+
+URL_LIFETIME = timedelta(hours=1)
+_DIGESTS_PER_QUERY = 500
+_SIZES = select(files.c.digest, files.c.size).where(
+    files.c.tenant == bindparam("tenant"), files.c.digest.in_(bindparam("digests", expanding=True))
+)
+
+
+class Artifacts:
+    def __init__(
+        self, db: Database, store: BlobStore, signer: UrlSigner, *, url: str, limit: int
+    ) -> None:
+        self._db = db
+        self.store = store
+        self._signer = signer
+        self._url = url
+        self.limit = limit
+
+    async def put(self, tenant: str, chunks: AsyncIterable[bytes]) -> Blob:
+        blob = await self.store.put(chunks, limit=self.limit)
+        await self._own(tenant, [blob])
+        return blob
+
+    async def put_many(self, tenant: str, contents: Sequence[bytes]) -> list[Blob]:
+        if blobs := await self.store.put_many(contents):
+            await self._own(tenant, blobs)
+        return blobs
+
+    async def _own(self, tenant: str, blobs: Iterable[Blob]) -> None:
+        rows = [{"digest": blob.digest, "tenant": tenant, "size": blob.size} for blob in blobs]
+        statement = self._db.insert(files).on_conflict_do_nothing()
+        await self._db.write(lambda connection: connection.execute(statement, rows).close())
+
+    async def sizes(self, tenant: str, digests: Sequence[str]) -> dict[str, int]:
+        """Of those that the tenant has. Knowing a digest gives no right to another's file."""
+
+        def read(connection: Connection) -> dict[str, int]:
+            found: dict[str, int] = {}
+            for at in range(0, len(digests), _DIGESTS_PER_QUERY):
+                chosen = {"tenant": tenant, "digests": digests[at : at + _DIGESTS_PER_QUERY]}
+                found.update(connection.execute(_SIZES, chosen).all())
+            return found
+
+        return await self._db.read(read) if digests else {}
+
+    async def open(self, tenant: str, digest: str) -> tuple[int, AsyncIterator[bytes]]:
+        if (size := (await self.sizes(tenant, [digest])).get(digest)) is None:
+            raise NotFound("There is no such file.")
+        return size, self.store.read(digest)
+
+    def url(self, tenant: str, file: File) -> str:
+        if (digest := digest_of(file)) is None:
+            return file["url"]
+        signature = self._signer.sign(_signed(tenant, digest), lifetime=URL_LIFETIME)
+        return f"{self._url}/v1/files/{digest}?{urlencode({'tenant': tenant})}&{signature}"
+
+    def tenant_of(self, digest: str, query: Mapping[str, str]) -> str:
+        """The tenant for whom this URL was signed. Raises `Unauthenticated`."""
+        self._signer.verify(_signed(tenant := query.get("tenant", ""), digest), query)
+        return tenant
+
+    def linked(self, tenant: str, value: Any) -> Any:
+        """`value` with a fresh URL for each stored file in it."""
+        match value:
+            case {"name": str(), "url": str(), "media_type": str()}:
+                return {**value, "url": self.url(tenant, value)}
+            case dict():
+                return {key: self.linked(tenant, item) for key, item in value.items()}
+            case list() | tuple():
+                return [self.linked(tenant, item) for item in value]
+        return value
+
+
+def _signed(tenant: str, digest: str) -> str:
+    return f"files/{quote(tenant, safe='')}/{digest}"

@@ -1,0 +1,162 @@
+"""What the ledger accepts from outside: new runs and signals. What it accepts is not lost."""
+
+import json
+import time
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from stretto.storage.database import Database
+from stretto_coordinator.deciding.happenings import Answered, Nudged, Ordered, Signal
+from stretto_coordinator.deciding.lifecycle import RunState
+from stretto_coordinator.deciding.records import Origin, RunId, Status
+from stretto_coordinator.errors import Busy, Conflict, NotFound, Unusable
+from stretto_coordinator.ledger.codec import ORIGIN, SIGNAL, STATUS, fingerprint
+from stretto_coordinator.ledger.reading import no_such_run
+from stretto_coordinator.ledger.tables import inbox, origins, questions, runs, workflows
+
+SIGNALS_TOPIC = "signals"
+
+_BY_KEY = select(origins.c.run_id, origins.c.fingerprint)
+_BY_KEY = _BY_KEY.where(origins.c.idempotency_key == bindparam("key"))
+_QUEUED = select(func.count()).where(runs.c.state == RunState.QUEUED.value)
+
+
+def store_workflow(db: Database, connection: Connection, document: dict[str, Any]) -> str:
+    text = json.dumps(document)
+    row = {"digest": (digest := fingerprint(text)), "document": text}
+    connection.execute(db.insert(workflows).on_conflict_do_nothing(), row)
+    return digest
+
+
+class Intake:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._put_origin = db.insert(origins).on_conflict_do_nothing().returning(origins.c.run_id)
+
+    async def find(self, key: str, request: str | None) -> RunId | None:
+        """The run that an idempotency key started."""
+        return await self._db.read(lambda connection: _find(connection, key, request))
+
+    async def create(
+        self,
+        origin: Origin,
+        document: dict[str, Any],
+        *,
+        key: str | None,
+        request: str | None,
+        max_queued: int | None,
+    ) -> RunId:
+        """The new run's id or, if `key` has been used for this `request`, the earlier run's."""
+        record, at = ORIGIN.dump(origin), origin.created_at.timestamp()
+
+        def write(connection: Connection) -> RunId:
+            digest = store_workflow(self._db, connection, document)
+            row = {"run_id": origin.id, "workflow": digest, "record": record}
+            if not connection.scalar(
+                self._put_origin, row | {"idempotency_key": key, "fingerprint": request}
+            ):
+                earlier = _find(connection, key, request)
+                assert earlier is not None
+                return earlier
+            if max_queued is not None and connection.scalars(_QUEUED).one() >= max_queued:
+                raise Busy(f"The queue is full, at {max_queued:,} runs. Try again later.")
+            connection.execute(
+                insert(runs),
+                {
+                    "id": origin.id,
+                    "tenant": origin.tenant,
+                    "subject": origin.subject,
+                    "workflow": str(document["name"]),
+                    "created_at": at,
+                    "state": RunState.QUEUED.value,
+                    "settled": False,
+                    "record": STATUS.dump(Status()),
+                    "fence": 0,
+                    "version": 0,
+                    "crashes": 0,
+                    "due_at": at,
+                },
+            )
+            return origin.id
+
+        return await self._db.write(write)
+
+    async def signal(self, tenant: str | None, run_id: RunId, signal: Signal) -> None:
+        """Puts a signal in the run's inbox, under the lock that its owner needs to let go.
+
+        `tenant` is None only for a push, whose token names the run itself.
+        """
+        record = SIGNAL.dump(signal)
+        this = [runs.c.id == run_id, *([] if tenant is None else [runs.c.tenant == tenant])]
+
+        def write(connection: Connection) -> None:
+            row = connection.execute(
+                update(runs)
+                .where(*this)
+                .values(settled=False)
+                .returning(runs.c.state, runs.c.owner)
+            ).one_or_none()
+            if row is None:
+                raise no_such_run(run_id)
+            state = RunState(row.state)
+            if isinstance(signal, Answered):
+                _close_question(connection, run_id, signal)
+            elif isinstance(signal, Ordered):
+                _check_order(run_id, state, signal)
+            connection.execute(insert(inbox), {"run_id": run_id, "record": record})
+            moves = state is not RunState.QUEUED and not isinstance(signal, Nudged)
+            connection.execute(
+                update(runs)
+                .where(*this)
+                .values(
+                    state=(RunState.RUNNING if moves else state).value,
+                    due_at=None if row.owner else time.time(),
+                )
+            )
+            self._db.notify(connection, SIGNALS_TOPIC)
+
+        await self._db.write(write)
+
+    async def explain_closed(self, run_id: RunId, question: str | None) -> Exception:
+        """Why there is no such open question."""
+        return await self._db.read(lambda connection: _closed(connection, run_id, question))
+
+
+def _find(connection: Connection, key: str | None, request: str | None) -> RunId | None:
+    row = connection.execute(_BY_KEY, {"key": key}).one_or_none()
+    if row and row.fingerprint != request:
+        raise Unusable(
+            f"This Idempotency-Key started run {row.run_id}, with another workflow or other "
+            "inputs. Use a new key."
+        )
+    return RunId(row.run_id) if row else None
+
+
+def _check_order(run_id: RunId, state: RunState, order: Ordered) -> None:
+    if order.signal == "cancel" and state.ended:
+        raise Conflict(f"Run {run_id} has already ended as {state}.")
+    if order.signal == "retry" and state is RunState.SUCCEEDED:
+        raise Conflict(f"Run {run_id} succeeded, so there is nothing to retry.")
+    if order.signal == "retry" and not state.ended:
+        raise Conflict(f"Run {run_id} is still {state}. Retry it once it has ended.")
+
+
+def _close_question(connection: Connection, run_id: RunId, answer: Answered) -> None:
+    closing = update(questions).values(closed_at=answer.at.timestamp(), closed_by=answer.by)
+    this = questions.c.run_id == run_id, questions.c.id == answer.question
+    if not connection.execute(closing.where(*this, questions.c.closed_at.is_(None))).rowcount:
+        raise _closed(connection, run_id, answer.question)
+
+
+def _closed(connection: Connection, run_id: RunId, question: str | None) -> Exception:
+    query = select(questions.c.id, questions.c.closed_by).where(questions.c.run_id == run_id)
+    if question:
+        query = query.where(questions.c.id == question)
+    row = connection.execute(query.order_by(questions.c.asked_at.desc()).limit(1)).first()
+    if row is None and question:
+        return NotFound(f"Run {run_id} has no question {question!r}. `stretto show` lists them.")
+    if row is None:
+        return Conflict(f"Run {run_id} has no open question.")
+    how = f"answered by {row.closed_by}" if row.closed_by else "withdrawn"
+    return Conflict(f"Question {row.id} of run {run_id} is closed: it was already {how}.")

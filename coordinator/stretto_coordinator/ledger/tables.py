@@ -1,0 +1,163 @@
+"""The ledger's tables. A `record` is JSON; the other columns exist to be searched or locked.
+
+Times are seconds since the epoch. Every change here needs a revision under migrations/.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+    text,
+)
+
+from stretto.storage.leases import lease_table
+
+metadata = MetaData()
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+replicas = lease_table("replicas", metadata)
+
+workflows = Table(
+    "workflows",
+    metadata,
+    Column("digest", String, primary_key=True),
+    Column("document", Text, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String, primary_key=True),  # Sorts by time of creation.
+    Column("tenant", String, nullable=False),
+    Column("subject", String, nullable=False),
+    Column("workflow", String, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("ended_at", Float),
+    Column("state", String, nullable=False),
+    Column("settled", Boolean, nullable=False),  # It will go no further without a person.
+    Column("record", Text, nullable=False),
+    Column("owner", String),  # The replica that is driving it.
+    Column("fence", BigInteger, nullable=False),  # Raised by each claim.
+    Column("version", BigInteger, nullable=False),  # Raised by each commit.
+    Column("crashes", Integer, nullable=False),  # Claims after a death, since it last moved.
+    Column("due_at", Float),  # When it next needs an owner.
+    Index("runs_by_tenant", "tenant", "id"),
+    Index("runs_by_state", "state", "tenant", "id"),
+    Index("runs_by_workflow", "tenant", "workflow", "id"),
+    Index("runs_due", "due_at", **_where("due_at IS NOT NULL")),
+    Index("runs_owned", "owner", **_where("owner IS NOT NULL")),
+)
+
+# Apart from `runs`, because inputs can be large and that row is written at every commit.
+origins = Table(
+    "origins",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("workflow", String, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("idempotency_key", String, unique=True),
+    Column("fingerprint", String),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("path", String, primary_key=True),
+    Column("record", Text, nullable=False),  # With all its attempts.
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("record", Text, nullable=False),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("run_id", String, primary_key=True),
+    Column("id", String, primary_key=True),
+    Column("tenant", String, nullable=False),
+    Column("step", String, nullable=False),
+    Column("asked_at", Float, nullable=False),
+    Column("record", Text, nullable=False),
+    Column("closed_at", Float),
+    Column("closed_by", String),  # Null if it was withdrawn.
+    Index("questions_open", "tenant", "asked_at", **_where("closed_at IS NULL")),
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("run_id", String, nullable=False, index=True),
+    Column("record", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+files = Table(
+    "files",
+    metadata,
+    Column("digest", String, primary_key=True),
+    Column("tenant", String, primary_key=True),
+    Column("size", BigInteger, nullable=False),
+)
+
+# Every version of a card is kept, since attempts stay with the one that they began under.
+cards = Table(
+    "cards",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("document", Text, nullable=False),
+    Column("source_url", String),
+    Column("team", String, nullable=False),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("card", String, nullable=False),
+    Column("conformance", Text),
+)
+
+skill_teams = Table(
+    "skill_teams",
+    metadata,
+    Column("skill", String, primary_key=True),
+    Column("team", String, nullable=False),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("skill", String, primary_key=True),
+    Column("team", String, primary_key=True),
+    Column("granted_by", String, nullable=False),
+)
+
+publications = Table(
+    "publications",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("workflow", String, nullable=False),
+    Column("publisher", Text, nullable=False),
+    Column("scheduled_until", Float, nullable=False),  # Its cron triggers have fired up to here.
+)

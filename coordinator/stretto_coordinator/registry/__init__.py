@@ -1,0 +1,1 @@
+"""Who offers which skill, who may, and who is healthy."""

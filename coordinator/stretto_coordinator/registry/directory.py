@@ -1,0 +1,193 @@
+"""The agents in memory, and the choice among them."""
+
+import asyncio
+import hashlib
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from stretto.contract import CONTRACT_URI, Declaration
+from stretto_cards import Card
+from stretto_coordinator.deciding.effects import Find
+from stretto_coordinator.deciding.happenings import Offer
+
+FAILURES_TO_OPEN = 3
+FIRST_REST = 2.0
+LONGEST_REST = 60.0
+_SAMPLE = 8
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One version of one agent's card."""
+
+    id: str
+    card: Card
+    team: str
+    warnings: tuple[str, ...] = ()
+    conformance: dict[str, Any] | None = None
+    is_own: bool = False
+    """The coordinator's own card, with its published workflows."""
+
+    @cached_property
+    def declaration(self) -> Declaration:
+        try:
+            return Declaration.model_validate(self.card.extensions.get(CONTRACT_URI, {}))
+        except ValidationError:
+            return Declaration()
+
+    def offer(self, skill_id: str) -> Offer:
+        skill = self.card.skill(skill_id)
+        return Offer(
+            agent=self.card.name,
+            card=self.id,
+            version=self.card.version,
+            input_schema=skill.input_schema if skill else None,
+            terms=self.declaration.skills.get(skill_id),
+        )
+
+
+@dataclass(slots=True)
+class Vitals:
+    """What this replica has seen of an agent. Its circuit breaker opens after several failures in
+    a row; after a rest, one attempt may try it again."""
+
+    load: int = 0
+    failures: int = 0
+    rests_until: float = 0
+    fault: str | None = None
+    """Why its card could not be fetched the last time."""
+
+    @property
+    def healthy(self) -> bool:
+        return self.fault is None and self.failures < FAILURES_TO_OPEN
+
+
+@dataclass
+class Directory:
+    capacity: int
+    clock: Callable[[], float] = time.monotonic
+    listings: dict[str, Listing] = field(default_factory=dict)
+    vitals: dict[str, Vitals] = field(default_factory=lambda: defaultdict(Vitals))
+    _by_skill: dict[str, list[Listing]] = field(default_factory=dict)
+    _waiting: dict[str, dict[asyncio.Future[None], None]] = field(default_factory=dict)
+
+    def replace(self, listings: Iterable[Listing]) -> None:
+        old, self.listings = self.listings, {each.card.name: each for each in listings}
+        self._by_skill = {}
+        for name, listing in self.listings.items():
+            for skill in listing.card.skills:
+                self._by_skill.setdefault(skill.id, []).append(listing)
+            if name not in old or old[name].id != listing.id:
+                self.vitals[name] = Vitals(load=self.vitals[name].load)
+        self._wake(list(self._waiting), everyone=True)
+
+    def skills(self) -> Iterable[str]:
+        return self._by_skill
+
+    def offering(self, skill: str, agent: str | None = None) -> Sequence[Listing]:
+        if agent is None:
+            return self._by_skill.get(skill, ())
+        listing = self.listings.get(agent)
+        return [listing] if listing and listing.card.skill(skill) else []
+
+    def input_schemas(self, skill: str, agent: str | None) -> Sequence[Mapping[str, Any] | None]:
+        return [each.offer(skill).input_schema for each in self.offering(skill, agent)[:_SAMPLE]]
+
+    def search(self, skill: str | None, tag: str | None, words: str) -> list[Listing]:
+        def matches(card: Card) -> bool:
+            tags = [each.casefold() for s in card.skills for each in s.tags]
+            about = [f"{s.id} {s.name} {s.description}" for s in card.skills]
+            text = " ".join((card.name, card.description, *about, *tags)).casefold()
+            has_tag = tag is None or tag.casefold() in tags
+            return has_tag and all(word in text for word in words.casefold().split())
+
+        found = self.listings.values() if skill is None else self.offering(skill)
+        return sorted((each for each in found if matches(each.card)), key=lambda e: e.card.name)
+
+    def choose(self, find: Find) -> Listing | None:
+        """The best agent for an attempt, or None while the best are full.
+
+        When all are unhealthy one is chosen anyway: the attempt is the test of whether it is back.
+        """
+        candidates = self.offering(find.skill, find.agent)
+        if len(candidates) > _SAMPLE and not find.conversation:
+            # The best of a few is nearly as good as the best of all, at a fixed cost.
+            preferred = (each for name in find.prefer for each in self.offering(find.skill, name))
+            best = self._best([*preferred, *random.sample(candidates, _SAMPLE)], find)
+            if best and self.vitals[best.card.name].healthy:
+                return best
+        return self._best(candidates, find)
+
+    def _best(self, candidates: Sequence[Listing], find: Find) -> Listing | None:
+        now = self.clock()
+
+        def rank(listing: Listing) -> tuple[Any, ...]:
+            name = listing.card.name
+            vitals = self.vitals[name]
+            resting = vitals.rests_until > now or (
+                vitals.failures >= FAILURES_TO_OPEN and vitals.load
+            )
+            # Steps that open one conversation side by side must all pick the same agent.
+            turn = (
+                find.conversation and hashlib.sha256(f"{find.conversation}{name}".encode()).digest()
+            )
+            return (
+                bool(resting) or vitals.fault is not None,
+                not self.has_room(name),
+                name not in find.prefer,
+                name in find.avoid,
+                turn or vitals.load,
+                random.random(),
+            )
+
+        best = min(candidates, key=rank, default=None)
+        return best if best and self.has_room(best.card.name) else None
+
+    def has_room(self, name: str) -> bool:
+        listing = self.listings.get(name)
+        # A nested run holds no slot here, or nesting would deadlock.
+        return bool(listing and listing.is_own) or self.vitals[name].load < self.capacity
+
+    def occupy(self, name: str) -> None:
+        self.vitals[name].load += 1
+
+    def vacate(self, name: str) -> None:
+        self.vitals[name].load -= 1
+        if self._waiting:
+            listing = self.listings.get(name)
+            self._wake([s.id for s in listing.card.skills] if listing else list(self._waiting))
+
+    async def room_made(self, skill: str) -> None:
+        """Returns when an agent of this skill may have room, to one waiter at a time in turn."""
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(skill, {})[waiter] = None
+        try:
+            # The waiter that is woken may want another agent, so the others look now and then.
+            await asyncio.wait([waiter], timeout=1)
+        finally:
+            self._waiting[skill].pop(waiter, None)
+
+    def _wake(self, skills: list[str], *, everyone: bool = False) -> None:
+        for skill in skills:
+            waiters = self._waiting.get(skill, {})
+            while waiters:
+                del waiters[waiter := next(iter(waiters))]
+                waiter.set_result(None)
+                if not everyone:
+                    break
+
+    def record(self, name: str, *, reached: bool) -> None:
+        vitals = self.vitals[name]
+        if reached:
+            vitals.failures, vitals.rests_until, vitals.fault = 0, 0, None
+            return
+        vitals.failures += 1
+        if (excess := vitals.failures - FAILURES_TO_OPEN) >= 0:
+            vitals.rests_until = self.clock() + min(FIRST_REST * 2 ** min(excess, 8), LONGEST_REST)

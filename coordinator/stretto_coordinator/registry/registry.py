@@ -1,0 +1,211 @@
+"""Registering agents. Those registered over the API are rows that every replica reads; those from
+this replica's own configuration live only as long as it names them."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, select
+
+from stretto.calling import Credentials
+from stretto.calling.discovery import CardUnavailable, Fetched, fetch_card
+from stretto.identity import ADMIN, Caller
+from stretto.network import AddressRefused, Network
+from stretto.storage.database import Database
+from stretto_cards import BadSignature, Card, Reading, read_card, verify_card
+from stretto_coordinator.errors import Forbidden, NotFound, Unusable
+from stretto_coordinator.ledger.codec import fingerprint
+from stretto_coordinator.ledger.tables import agents, cards
+from stretto_coordinator.registry.directory import Directory, Listing
+from stretto_coordinator.registry.teams import LOCAL_TEAM, claim_skills, team_of
+from stretto_coordinator.settings import CoordinatorSettings
+from stretto_coordinator.workflow.problems import suggest
+
+REGISTRY_TOPIC = "registry"
+OWN_CARD = "own"
+
+
+class Registry:
+    def __init__(
+        self,
+        db: Database,
+        network: Network,
+        credentials: Credentials,
+        settings: CoordinatorSettings,
+    ) -> None:
+        self.directory = Directory(settings.max_tasks_per_agent)
+        self._db = db
+        self._network = network
+        self._credentials = credentials
+        self._own_name = settings.name
+        self._keys = json.loads(settings.card_keys.read_bytes()) if settings.card_keys else None
+        self._stored: dict[str, Listing] = {}
+        self._configured: dict[str, Listing] = {}
+
+    async def fetch(self, url: str, etag: str | None = None) -> Fetched:
+        try:
+            return await fetch_card(self._network, url, etag=etag, credentials=self._credentials)
+        except (CardUnavailable, AddressRefused) as error:
+            raise Unusable(str(error)) from error
+
+    def judge(self, reading: Reading, team: str, public: Card | None = None) -> Listing:
+        """`public` is the card that bears the signature, when `reading` is its extended form."""
+        if (card := reading.card) is None:
+            raise Unusable(f"The card cannot be used: {' '.join(reading.errors)}")
+        if self._keys is not None:
+            try:
+                verify_card((public or card).document, self._keys)
+            except BadSignature as error:
+                raise Forbidden(
+                    f"Only cards with a trusted signature are accepted. {error}"
+                ) from None
+        if card.name == self._own_name:
+            raise Unusable(
+                f"{card.name!r} is this coordinator's own name. Give one of the two another; "
+                "a coordinator takes its name from STRETTO_NAME."
+            )
+        return Listing(
+            fingerprint(card.digest, card.source_url, team), card, team, reading.warnings
+        )
+
+    async def register(self, listing: Listing, *, replacing: str | None = None) -> None:
+        """With `replacing`, only if that card is still the agent's: a refresh revives nobody."""
+        name = listing.card.name
+        if (held := self._configured_as(name)) and held.team != listing.team:
+            raise _taken(name, held.team)
+        values = {
+            "card": listing.id,
+            "conformance": listing.conformance and json.dumps(listing.conformance),
+        }
+
+        def write(connection: Connection) -> None:
+            current = select(cards.c.id, cards.c.team).where(cards.c.id == agents.c.card)
+            row = connection.execute(current.where(agents.c.name == name)).first()
+            if replacing and (row is None or row.id != replacing):
+                return
+            if row and row.team != listing.team:
+                raise _taken(name, row.team)
+            self._keep(connection, listing)
+            upsert = self._db.insert(agents).values(name=name, **values)
+            connection.execute(upsert.on_conflict_do_update(index_elements=["name"], set_=values))
+            self._db.notify(connection, REGISTRY_TOPIC)
+
+        await self._db.write(write)
+        await self.reload()
+        self.directory.record(name, reached=True)
+
+    async def configure(self, source: str, listing: Listing | None) -> None:
+        """Sets or removes the agent that `source`, a file or URL of the configuration, names."""
+        if listing is None:
+            self._configured.pop(source, None)
+        else:
+            if (held := self._stored.get(listing.card.name)) and held.team != listing.team:
+                raise _taken(listing.card.name, held.team)
+            await self._db.write(lambda connection: self._keep(connection, listing))
+            self._configured[source] = listing
+        self._publish()
+
+    def set_own(self, card: Card | None) -> None:
+        self._configured.pop(OWN_CARD, None)
+        if card:
+            self._configured[OWN_CARD] = Listing(OWN_CARD, card, LOCAL_TEAM, is_own=True)
+        self._publish()
+
+    async def refresh(self, old: Listing, fetched: Fetched) -> None:
+        new = self.judge(fetched.reading, old.team, fetched.public)
+        if new.card.name != old.card.name:
+            raise Unusable(f"Its address now serves the card of {new.card.name!r}.")
+        if new.id == old.id:
+            return
+        if source := next((s for s, each in self._configured.items() if each is old), None):
+            await self.configure(source, new)
+        else:
+            await self.register(new, replacing=old.id)
+
+    async def unregister(self, name: str, caller: Caller) -> None:
+        await self.reload()
+        if (listing := self._stored.get(name)) is None:
+            if self._configured_as(name):
+                raise Unusable(
+                    f"{name!r} comes from the coordinator's configuration. Remove it there."
+                )
+            raise NotFound(f"No agent is called {name!r}. {suggest(name, self._stored)}")
+        if listing.team != team_of(caller) and not caller.allows(ADMIN):
+            raise _taken(name, listing.team)
+
+        def write(connection: Connection) -> None:
+            connection.execute(delete(agents).where(agents.c.card == listing.id))
+            self._db.notify(connection, REGISTRY_TOPIC)
+
+        await self._db.write(write)
+        await self.reload()
+
+    async def reload(self) -> None:
+        known = {listing.id: listing for listing in self._stored.values()}
+
+        def read(connection: Connection) -> list[Listing]:
+            found = []
+            for _, card_id, conformance in connection.execute(select(agents)).all():
+                if listing := known.get(card_id) or _load(card_id)(connection):
+                    checked = conformance and json.loads(conformance)
+                    same = checked == listing.conformance
+                    found.append(listing if same else replace(listing, conformance=checked))
+            return found
+
+        self._stored = {listing.card.name: listing for listing in await self._db.read(read)}
+        self._publish()
+
+    async def card_of(self, agent: str, card_id: str) -> Card | None:
+        """The card to use for an attempt that began under `card_id`.
+
+        It stays at its old address while the agent still answers there. Otherwise the agent has
+        moved, as one does that restarts on a free port.
+        """
+        current = self.directory.listings.get(agent)
+        if current and current.id == card_id:
+            return current.card
+        pinned = await self._db.read(_load(card_id))
+        if pinned is None:
+            return None
+        if current is None or current.team != pinned.team or current.card.url == pinned.card.url:
+            return pinned.card
+        try:
+            there = (await self.fetch(pinned.card.source_url or pinned.card.base_url)).reading.card
+        except Unusable:
+            there = None
+        return pinned.card if there and there.name == agent else current.card
+
+    def _configured_as(self, name: str) -> Listing | None:
+        return next((each for each in self._configured.values() if each.card.name == name), None)
+
+    def _keep(self, connection: Connection, listing: Listing) -> None:
+        card = listing.card
+        claim_skills(self._db, connection, listing.team, (skill.id for skill in card.skills))
+        row = self._db.insert(cards).values(
+            id=listing.id,
+            document=json.dumps(card.document),
+            source_url=card.source_url,
+            team=listing.team,
+        )
+        connection.execute(row.on_conflict_do_nothing())
+
+    def _publish(self) -> None:
+        self.directory.replace([*self._stored.values(), *self._configured.values()])
+
+
+def _taken(name: str, team: str) -> Forbidden:
+    return Forbidden(f"The agent {name!r} belongs to the team {team}. Choose another name.")
+
+
+def _load(card_id: str) -> Callable[[Connection], Listing | None]:
+    def read(connection: Connection) -> Listing | None:
+        row: Row[Any] | None = connection.execute(
+            select(cards).where(cards.c.id == card_id)
+        ).first()
+        if row is None:
+            return None
+        reading = read_card(json.loads(row.document), source_url=row.source_url)
+        return Listing(row.id, reading.card, row.team, reading.warnings) if reading.card else None
+
+    return read

@@ -1,0 +1,249 @@
+"""What people and programs do to runs: start, answer, cancel, retry. Permissions are judged here,
+so that the API, the console, triggers and the A2A face all share them."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from stretto.contract import Contract
+from stretto.identity import RUNS_ANSWER, RUNS_APPROVE, Caller, skill_scope
+from stretto_coordinator.deciding.happenings import Answered, Nudged, Ordered, Signal
+from stretto_coordinator.deciding.records import Origin, Question, RunId, StepId
+from stretto_coordinator.deciding.relaying import RULED_KINDS
+from stretto_coordinator.engine.engine import Engine
+from stretto_coordinator.errors import Conflict, Forbidden, Unusable
+from stretto_coordinator.ledger.artifacts import Artifacts
+from stretto_coordinator.ledger.codec import fingerprint
+from stretto_coordinator.ledger.intake import Intake
+from stretto_coordinator.ledger.reading import OpenQuestion, Reader, Snapshot
+from stretto_coordinator.registry.directory import Directory
+from stretto_coordinator.workflow.files import digest_of, gather
+from stretto_coordinator.workflow.fitting import check_fit
+from stretto_coordinator.workflow.inputs import bind_inputs, is_file_input
+from stretto_coordinator.workflow.limits import MAX_CALL_DEPTH
+from stretto_coordinator.workflow.model import Workflow
+from stretto_coordinator.workflow.parsing import parse_workflow
+from stretto_coordinator.workflow.problems import InvalidWorkflow, Problem, refuse, suggest
+from stretto_coordinator.workflow.values import excess, mismatch
+
+Verdict = Literal["answer", "approve", "deny"]
+_AUTHORIZED = "Authorization has been granted. Please go on."
+
+
+def require(caller: Caller, *scopes: str) -> None:
+    if missing := [scope for scope in scopes if not caller.allows(scope)]:
+        raise Forbidden(f"This needs the scope {', '.join(missing)}. Get a token that has it.")
+
+
+def require_skills(caller: Caller, workflow: Workflow) -> None:
+    require(caller, *map(skill_scope, workflow.skills))
+
+
+def scopes_to_answer(question: Question) -> Iterable[str]:
+    if question.kind in RULED_KINDS:
+        return filter(None, (RUNS_APPROVE, question.scope))
+    return (RUNS_ANSWER,)
+
+
+def may_answer(caller: Caller, question: Question) -> bool:
+    needs_person = question.kind in RULED_KINDS
+    return all(map(caller.allows, scopes_to_answer(question))) and not (
+        needs_person and caller.actors
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Runs:
+    intake: Intake
+    reader: Reader
+    engine: Engine
+    artifacts: Artifacts
+    directory: Directory
+    max_queued: int
+
+    def check(self, document: Any) -> Workflow:
+        workflow = parse_workflow(document)
+        refuse(check_fit(workflow, self.directory))
+        return workflow
+
+    async def start(
+        self,
+        caller: Caller,
+        document: dict[str, Any],
+        inputs: Mapping[str, Any],
+        *,
+        trace: dict[str, str],
+        key: str | None = None,
+        request: str | None = None,
+        terms: Contract | None = None,
+        must_fit: bool = True,
+    ) -> RunId:
+        """The caller's right to run the workflow has been judged. A `key` that is used again gives
+        the same run, provided that `request` is the same."""
+        if key and (earlier := await self.find(caller, key, request)):
+            self.engine.attend(earlier)
+            return earlier
+        workflow = self.check(document) if must_fit else parse_workflow(document)
+        _check_depth(workflow.name, terms)
+        bound = bind_inputs(workflow, inputs)
+        await self._check_files(caller.tenant, workflow, bound)
+        origin = Origin(
+            id=_new_id(),
+            created_at=datetime.now(UTC),
+            inputs=bound,
+            subject=caller.subject,
+            tenant=caller.tenant,
+            scopes=tuple(sorted(caller.scopes)),
+            actors=caller.actors,
+            terms=terms,
+            trace=trace,
+        )
+        nested = bool(terms and terms.run and caller.actors)
+        queues = self.engine.is_full and not nested
+        run_id = await self.intake.create(
+            origin,
+            document,
+            key=key and _scoped(caller, key),
+            request=request,
+            max_queued=self.max_queued if queues else None,
+        )
+        self.engine.stir(run_id, admitted=nested)
+        return run_id
+
+    async def find(self, caller: Caller, key: str, request: str | None = None) -> RunId | None:
+        return await self.intake.find(_scoped(caller, key), request)
+
+    async def _check_files(self, tenant: str, workflow: Workflow, inputs: dict[str, Any]) -> None:
+        for name, schema in workflow.inputs.items():
+            files = list(gather(inputs[name])) if is_file_input(schema) else []
+            held = await self.artifacts.sizes(tenant, [d for f in files if (d := digest_of(f))])
+            if absent := next((file for file in files if digest_of(file) not in held), None):
+                message = f"{absent['name']!r} is not stored here. Upload it to /v1/files first."
+                raise InvalidWorkflow([Problem(("inputs", name), message)])
+
+    async def watch(self, tenant: str, run_id: RunId, wait: float = 0) -> Snapshot:
+        """The run, once it has settled or `wait` seconds have passed."""
+        if wait:
+            self.engine.attend(run_id)
+        return await self.reader.snapshot(tenant, run_id, wait=wait)
+
+    async def look_for_credentials(self, snapshot: Snapshot) -> bool:
+        """Asks the tasks that wait for authorization if they have gone on. False if none do."""
+        waiting = [each for each in snapshot.questions if each.question.kind == "auth"]
+        for each in waiting:
+            await self.nudge(each.run, each.step)
+        return bool(waiting)
+
+    async def nudge(self, run_id: RunId, step: StepId) -> None:
+        await self._signal(None, run_id, Nudged(signal="push", step=step))
+
+    async def order(self, caller: Caller, run_id: RunId, what: Literal["cancel", "retry"]) -> None:
+        await self._signal(caller.tenant, run_id, Ordered(signal=what, by=caller.subject))
+
+    async def question(self, tenant: str, run_id: RunId, question_id: str | None) -> OpenQuestion:
+        """The open question with this id, or the only one."""
+        found = await self.reader.questions(tenant, run_id, question_id, limit=20)
+        if not found:
+            await self.reader.state(tenant, run_id)
+            raise await self.intake.explain_closed(run_id, question_id)
+        if len(found) > 1:
+            choices = ", ".join(f"{each.question.id} (step {each.step})" for each in found)
+            raise Unusable(f"Several questions are open. Name one with --question: {choices}.")
+        return found[0]
+
+    async def answer(
+        self,
+        caller: Caller,
+        asked: OpenQuestion,
+        verdict: Verdict,
+        value: Any = None,
+        *,
+        answered_by: str = "person",
+    ) -> None:
+        """Of simultaneous answers one is recorded, and the others raise `Conflict`."""
+        question, now = asked.question, datetime.now(UTC)
+        require(caller, *scopes_to_answer(question))
+        if not may_answer(caller, question):
+            raise Forbidden("Only a person can decide this, and this token acts for one.")
+        if question.answer_from == "person" and answered_by != "person":
+            raise Forbidden("Only a person can answer this question.")
+        if question.expires_at and now >= question.expires_at:
+            raise Conflict(f"Question {question.id} is closed: the approval has expired.")
+        answer = Answered(
+            signal="answer",
+            step=asked.step,
+            question=question.id,
+            verdict=verdict,
+            value=_checked_value(question, verdict, value),
+            by=caller.subject,
+            answered_by=answered_by,
+            at=now,
+            right_until=caller.expires_at,
+        )
+        await self._signal(caller.tenant, asked.run, answer)
+
+    async def _signal(self, tenant: str | None, run_id: RunId, signal: Signal) -> None:
+        await self.intake.signal(tenant, run_id, signal)
+        self.engine.stir(
+            run_id, admitted=not isinstance(signal, Ordered) or signal.signal == "cancel"
+        )
+
+
+def changed_data(question: Question, changes: Mapping[str, Any]) -> Any:
+    """An approval's data with values set by dotted key, or None for no changes."""
+    if not changes:
+        return None
+    if question.kind != "approval":
+        raise Unusable("Only an approval takes changes.")
+    data = deepcopy(question.data)
+    declared = (question.schema or {}).get("properties", {})
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        holder = data
+        for parent in parents:
+            holder = holder.get(parent) if isinstance(holder, dict) else None
+        # A mistyped key would approve the old value while its approver believed it changed.
+        known = [*holder, *(() if parents else declared)] if isinstance(holder, dict) else []
+        if last not in known:
+            raise Unusable(f"The step's data has no field {key!r}. {suggest(last, known)}")
+        holder[last] = value
+    return data
+
+
+def _checked_value(question: Question, verdict: Verdict, value: Any) -> Any:
+    if why := excess(value):
+        raise Unusable(f"The answer {why}.")
+    if verdict == "deny":
+        return value if isinstance(value, str) else None
+    if question.kind == "auth":
+        return _AUTHORIZED  # Whatever was typed may be a secret, and those travel out of band.
+    if question.kind == "approval" and verdict == "answer":
+        raise Unusable(f"Question {question.id} is an approval. Use `approve` or `deny`.")
+    if question.kind == "input" and verdict == "approve":
+        raise Unusable(f"Question {question.id} asks for input. Use `answer` or `deny`.")
+    if verdict == "answer" and question.kind == "input" and value in (None, ""):
+        raise Unusable("The answer is empty.")
+    if (verdict == "answer" or value is not None) and (why := mismatch(value, question.schema)):
+        raise Unusable(f"That does not fit the question: {why}.")
+    return value
+
+
+def _check_depth(name: str, terms: Contract | None) -> None:
+    chain = terms.callers if terms else ()
+    if name in chain:
+        raise Unusable(f"These workflows call each other in a cycle: {' > '.join((*chain, name))}.")
+    if len(chain) >= MAX_CALL_DEPTH:
+        raise Unusable(f"Calls are nested more than {MAX_CALL_DEPTH} deep: {' > '.join(chain)}.")
+
+
+def _scoped(caller: Caller, key: str) -> str:
+    return fingerprint(caller.tenant, caller.subject, key)
+
+
+def _new_id() -> RunId:
+    """Sorts by time, so that new rows land at the end of each index and paging needs no clock."""
+    return RunId(f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()[:7]}")

@@ -1,0 +1,206 @@
+"""Puts the coordinator together, and keeps it running."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib.metadata import version
+
+from stretto.calling import Calls, Credentials
+from stretto.identity import COORDINATOR_AUDIENCE, Issuer, UrlSigner, Verifier
+from stretto.network import Network
+from stretto.serving.card import Profile, describe
+from stretto.serving.server import Server
+from stretto.storage.blobs import open_store
+from stretto.storage.errors import StorageUnavailable
+from stretto.storage.leases import Lease
+from stretto_cards import read_card
+from stretto_coordinator.engine.copying import Copier
+from stretto_coordinator.engine.engine import Engine
+from stretto_coordinator.engine.messages import Messages
+from stretto_coordinator.engine.performer import Performer
+from stretto_coordinator.errors import Refusal
+from stretto_coordinator.face import Face
+from stretto_coordinator.ledger.artifacts import Artifacts
+from stretto_coordinator.ledger.intake import SIGNALS_TOPIC, Intake
+from stretto_coordinator.ledger.opening import open_ledger
+from stretto_coordinator.ledger.reading import Reader
+from stretto_coordinator.ledger.tables import replicas
+from stretto_coordinator.publishing import Publications
+from stretto_coordinator.registry.registry import REGISTRY_TOPIC, Registry
+from stretto_coordinator.registry.teams import LOCAL_TEAM
+from stretto_coordinator.registry.upkeep import CardFolder, CardRefresher
+from stretto_coordinator.runs import Runs
+from stretto_coordinator.settings import CoordinatorSettings
+from stretto_coordinator.triggers import Triggers
+
+A2A_PREFIX = "/a2a"
+
+logger = logging.getLogger(__name__)
+
+
+class Coordinator:
+    """`url` is where others reach it, and `host` the address that it listens on."""
+
+    def __init__(self, settings: CoordinatorSettings, *, url: str, host: str) -> None:
+        self.settings = settings
+        self.url = url
+        self.db = db = open_ledger(settings.ledger_url)
+        self.lease = Lease(db, replicas, lock_file=settings.home / "coordinator.lock")
+        self.network = network = Network(settings, listening_on=host)
+        self.issuer = Issuer.load(settings)
+        self.signer = UrlSigner.load(settings)
+        self.verifier = Verifier(settings, network)
+        self.audiences = (COORDINATOR_AUDIENCE, url, url + A2A_PREFIX)
+        self.credentials = Credentials(settings, network, self.issuer, actor=settings.name)
+        self.registry = Registry(db, network, self.credentials, settings)
+        store = open_store(settings.artifacts or settings.home / "artifacts")
+        self.artifacts = Artifacts(db, store, self.signer, url=url, limit=settings.max_file_bytes)
+        copier = Copier(network, self.artifacts)
+        performer = Performer(
+            registry=self.registry,
+            calls=Calls(network, self.credentials),
+            copier=copier,
+            messages=Messages(
+                artifacts=self.artifacts,
+                issuer=self.issuer,
+                signer=self.signer,
+                url=url,
+                park_after=settings.park_after,
+            ),
+            verifier=self.verifier,
+        )
+        self.engine = Engine(db, self.lease, performer, settings)
+        self.runs = Runs(
+            intake=Intake(db),
+            reader=Reader(db),
+            engine=self.engine,
+            artifacts=self.artifacts,
+            directory=self.registry.directory,
+            max_queued=settings.max_queued_runs,
+        )
+        self.publications = Publications(db)
+        self.publications.on_change = self._offer_workflows
+        self.triggers = Triggers(self.publications, self.runs, self.verifier)
+        self._face = Face(self.publications, self.runs, copier, self.verifier)
+        self._profile = Profile(
+            name=settings.name,
+            description="Runs durable workflows across A2A agents.",
+            version=version("stretto"),
+        )
+        self.a2a = Server(db, settings, self._profile, prefix=A2A_PREFIX, audiences=self.audiences)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Everything that a run may call is registered before any run is taken up."""
+        settings = self.settings
+        async with AsyncExitStack() as stack:
+            await self.db.start()
+            stack.push_async_callback(self.db.close)
+            stack.push_async_callback(self.network.aclose)
+            await self.lease.acquire()
+            stack.push_async_callback(self._release)
+
+            def repeat(
+                work: Callable[[], Awaitable[object]], every: float, *woken: asyncio.Event
+            ) -> None:
+                stack.push_async_callback(_stop, asyncio.create_task(_repeat(work, every, *woken)))
+
+            await self._reload()
+            self._offer_workflows()
+            await asyncio.gather(*map(self._add_agent, settings.agents))
+            folder = settings.cards and CardFolder(self.registry, settings.cards)
+            if folder:
+                await folder.scan()
+            await stack.enter_async_context(self.engine.running())
+            await stack.enter_async_context(self.a2a.running())
+
+            signals = stack.enter_context(self.db.listen(SIGNALS_TOPIC))
+            changes = stack.enter_context(self.db.listen(REGISTRY_TOPIC))
+            repeat(self.engine.sweep, 0.5, signals, self.engine.room_made)
+            repeat(self.engine.take_over, 2)
+            repeat(self.engine.tidy, 60)
+            repeat(self._reload, 30, changes)
+            if folder:
+                repeat(folder.scan, 0.5)
+            if not settings.temporary:
+                repeat(CardRefresher(self.registry, settings.health_interval).refresh, 1)
+                repeat(self.triggers.tick, 1)
+            yield
+
+    async def _reload(self) -> None:
+        await self.registry.reload()
+        await self.publications.reload()
+
+    async def _add_agent(self, url: str) -> None:
+        try:
+            fetched = await self.registry.fetch(url)
+            listing = self.registry.judge(fetched.reading, LOCAL_TEAM, fetched.public)
+            await self.registry.configure(url, listing)
+        except Refusal as error:
+            logger.warning("%s is not registered. %s", url, error)
+
+    def _offer_workflows(self) -> None:
+        """Its own workflows call published ones over A2A, exactly as anyone else does."""
+        self.a2a.offer(skills := self._face.skills())
+        document = describe(self._profile, skills, self.url + A2A_PREFIX)
+        self.registry.set_own(read_card(document).card if self.publications.current else None)
+
+    async def _release(self) -> None:
+        with suppress(StorageUnavailable):  # The lease runs out by itself.
+            await self.lease.release()
+
+
+async def _repeat(
+    work: Callable[[], Awaitable[object]], every: float, *woken: asyncio.Event
+) -> None:
+    complaint = None
+    while True:
+        for event in woken:
+            event.clear()
+        try:
+            await work()
+            complaint = None
+        except StorageUnavailable as error:
+            if complaint != (complaint := str(error)):
+                logger.warning("%s", complaint)
+        except Exception:
+            logger.exception("Upkeep failed, and will be tried again.")
+        waits = [
+            asyncio.create_task(each) for each in (asyncio.sleep(every), *(e.wait() for e in woken))
+        ]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+
+
+async def _stop(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def serve(
+    settings: CoordinatorSettings,
+    *,
+    host: str,
+    port: int,
+    fd: int | None = None,
+    on_ready: Callable[[str], Awaitable[object]] | None = None,
+) -> None:
+    """Until SIGTERM or SIGINT. Raises `AlreadyRunning`, `NewerSchema` or `StorageUnavailable`."""
+    from stretto import telemetry
+    from stretto.serving import process
+    from stretto_coordinator.api.app import create_app
+
+    if fd is None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        fd = socket.create_server((host, port), family=family).detach()
+    listener = socket.socket(fileno=fd)
+    process.listening_on.set(address := listener.getsockname()[:2])
+    telemetry.setup(settings.name)
+    url = (settings.public_url or process.base_url(*address)).rstrip("/")
+    app = create_app(Coordinator(settings, url=url, host=address[0]))
+    process.serve(app, host=host, port=port, fd=listener.detach(), on_ready=on_ready)

@@ -1,0 +1,50 @@
+"""The coordinator's variables, each with the prefix STRETTO_."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import NoDecode
+
+from stretto.settings import Settings
+
+
+class CoordinatorSettings(Settings):
+    name: str = "stretto"
+    """The name on its card, and in the `act` chain of its tokens."""
+
+    artifacts: str | None = None
+    """A folder or `s3://bucket/prefix` that all replicas share; by default in the home."""
+
+    cards: Path | None = None
+    """A folder of card files, registered as they change."""
+
+    agents: Annotated[tuple[str, ...], NoDecode] = ()
+    """URLs of agents, between commas, registered before any run is taken up."""
+
+    card_keys: Path | None = None
+    """A JWKS file. When set, only cards signed with one of its keys are registered."""
+
+    temporary: bool = False
+    """Started for one command: it fires no schedule, and takes up only the runs it is asked about,
+    since the agents of the others may not be running."""
+
+    max_active_runs: PositiveInt = 1_000
+    max_queued_runs: int = 10_000
+    max_tasks_per_agent: PositiveInt = 256
+    max_body_bytes: PositiveInt = 32 << 20
+    max_file_bytes: PositiveInt = 2 << 30
+    health_interval: PositiveFloat = 15
+    park_after: PositiveFloat = 30
+    """Seconds of following a task before its agent is asked to push."""
+
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @property
+    def ledger_url(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.home.absolute() / 'ledger.db'}"

@@ -1,0 +1,96 @@
+"""Runs that start by themselves. Each has an idempotency key, so it starts once on any replicas."""
+
+import logging
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from croniter import croniter
+
+from stretto.contract import Contract
+from stretto.identity import Verifier
+from stretto.telemetry import passed_on
+from stretto_coordinator.deciding.records import RunId
+from stretto_coordinator.errors import Busy, Refusal, Unusable
+from stretto_coordinator.ledger.codec import fingerprint
+from stretto_coordinator.publishing import Publication, Publications
+from stretto_coordinator.runs import Runs
+from stretto_coordinator.workflow.expressions import ExpressionError, evaluate
+from stretto_coordinator.workflow.limits import MAX_EVENT_DEPTH
+from stretto_coordinator.workflow.problems import InvalidWorkflow
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Triggers:
+    publications: Publications
+    runs: Runs
+    verifier: Verifier
+
+    async def post(
+        self, tenant: str, event: dict[str, Any], depth: int, trace: dict[str, str]
+    ) -> tuple[list[RunId], list[str]]:
+        """The runs that the event started, now or when it was first posted, and why any did not.
+
+        `depth` is the number of triggered runs that led to it.
+        """
+        if depth >= MAX_EVENT_DEPTH:
+            raise Unusable(f"Events have triggered each other {MAX_EVENT_DEPTH} times in a row.")
+        started, refused = [], []
+        for publication in list(self.publications.current.values()):
+            for number, trigger in enumerate(publication.workflow.triggers):
+                if trigger.event == event["name"] and publication.publisher.tenant == tenant:
+                    try:
+                        started.append(await self._fire(publication, number, event, depth, trace))
+                    except Busy:
+                        raise  # Its sender posts it again, and what did start is not repeated.
+                    except (Refusal, InvalidWorkflow, ExpressionError) as error:
+                        refused.append(f"{publication.workflow.name}: {error}")
+        return started, refused
+
+    async def tick(self, now: datetime | None = None) -> None:
+        """Fires each schedule that has come due. Of those missed in an outage, only the last."""
+        now = now or datetime.now(UTC)
+        for name, publication in list(self.publications.current.items()):
+            fired = False
+            for number, trigger in enumerate(publication.workflow.triggers):
+                if trigger.cron is None:
+                    continue
+                # `get_prev` looks strictly before its start.
+                start = now.replace(microsecond=0) + timedelta(seconds=1)
+                due = croniter(trigger.cron, start).get_prev(datetime)
+                if due.timestamp() > publication.scheduled_until:
+                    event = {
+                        "id": due.isoformat(),
+                        "name": "cron",
+                        "data": {"time": due.isoformat()},
+                    }
+                    try:
+                        await self._fire(publication, number, event, 0, passed_on({}))
+                    except (Refusal, InvalidWorkflow, ExpressionError) as error:
+                        logger.warning("The schedule of %s started no run. %s", name, error)
+                    fired = True
+            if fired:
+                await self.publications.mark_scheduled(name, now.timestamp())
+
+    async def _fire(
+        self,
+        publication: Publication,
+        number: int,
+        event: dict[str, Any],
+        depth: int,
+        trace: dict[str, str],
+    ) -> RunId:
+        workflow, publisher = publication.workflow, publication.publisher
+        if self.verifier.is_revoked(publisher.subject):
+            raise Unusable(f"Its publisher, {publisher.subject}, is revoked.")
+        return await self.runs.start(
+            publisher,
+            publication.document,
+            evaluate(workflow.triggers[number].inputs, {"event": event}),
+            trace=trace,
+            key=fingerprint("trigger", workflow.name, number, event["name"], event["id"]),
+            terms=Contract(event_depth=depth + 1),
+            must_fit=False,  # A run that fails for a missing agent can be seen, and retried.
+        )
