@@ -1,0 +1,1 @@
+"""The `stretto` command and the local launcher."""

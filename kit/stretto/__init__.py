@@ -5,12 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stretto.agent import Agent
+    from stretto.client import Client, ClientError
     from stretto.errors import TaskError
     from stretto.task import Task
 
-__all__ = ["Agent", "Task", "TaskError"]
+__all__ = ["Agent", "Client", "ClientError", "Task", "TaskError"]
 
-_MODULES = {"Agent": "agent", "Task": "task", "TaskError": "errors"}
+_MODULES = {
+    "Agent": "agent",
+    "Client": "client",
+    "ClientError": "client",
+    "Task": "task",
+    "TaskError": "errors",
+}
 
 
 def __getattr__(name: str) -> object:

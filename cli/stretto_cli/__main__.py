@@ -1,0 +1,5 @@
+import sys
+
+from stretto_cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""What a command is: a function from its arguments to an exit code."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+DONE = 0
+FAILED = 1
+BAD_CALL = 2
+WAITING = 3
+INTERRUPTED = 130
+
+Argument = Callable[[ArgumentParser], object]
+
+
+class CommandError(Exception):
+    """Ends the command with a message. `details` join it in the JSON."""
+
+    def __init__(self, message: str, *, code: int = BAD_CALL, **details: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.details = details
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    arguments: tuple[Argument, ...]
+    execute: Callable[[Namespace], int]
+
+
+def argument(*names: str, **options: Any) -> Argument:
+    """As `ArgumentParser.add_argument`."""
+    return lambda parser: parser.add_argument(*names, **options)
+
+
+def command(*arguments: Argument) -> Callable[[Callable[[Namespace], int]], Command]:
+    """Every command also gets `--json`."""
+    return lambda execute: Command(arguments, execute)
+
+
+RUN = argument("run", metavar="RUN", help="the run's id")
+WITH = argument(
+    "--with",
+    dest="brought",
+    action="append",
+    default=[],
+    metavar="MODULE:ATTR|FILE.py",
+    help="also start this agent, or every agent in this file; repeatable",
+)

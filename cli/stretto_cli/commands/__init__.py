@@ -1,0 +1,1 @@
+"""The commands. `main.COMMANDS` lists them; a module is imported when one of its own is used."""

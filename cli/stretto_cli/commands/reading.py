@@ -1,0 +1,78 @@
+"""The commands that look at runs, and change nothing."""
+
+from argparse import Namespace
+from datetime import datetime
+from pathlib import Path
+
+from rich.text import Text
+
+from stretto.client import Json
+from stretto_cli.command import DONE, RUN, argument, command
+from stretto_cli.explaining import explanation
+from stretto_cli.launcher import connected
+from stretto_cli.output import one_line, print_json, report, say, state_of, table
+
+_STATES = ("queued", "running", "waiting", "succeeded", "partial", "failed", "canceled")
+
+
+@command(
+    argument("--state", choices=_STATES),
+    argument("--workflow", metavar="NAME"),
+    argument("--limit", type=int, metavar="N", help="how many to list"),
+    argument("--before", metavar="RUN", help="only those older than this one"),
+)
+def runs(args: Namespace) -> int:
+    with connected() as launcher:
+        found = launcher.client.runs(
+            state=args.state, workflow=args.workflow, before=args.before, limit=args.limit
+        )
+    rows = [
+        (run["id"], run["workflow"], state_of(run["state"]), _local(run["created_at"], "%F %T"))
+        for run in found
+    ]
+    report(args, found, table(("RUN", "WORKFLOW", "STATE", "STARTED"), rows, "No runs."))
+    return DONE
+
+
+@command(RUN)
+def show(args: Namespace) -> int:
+    with connected() as launcher:
+        run = launcher.client.show(args.run)
+    report(args, run, explanation(run))
+    return DONE
+
+
+@command(RUN, argument("-f", "--follow", action="store_true", help="until the run has ended"))
+def events(args: Namespace) -> int:
+    with connected() as launcher:
+        found = launcher.client.events(args.run, follow=args.follow)
+        if args.json:
+            print_json(list(found))
+        else:
+            for event in found:
+                say(_event(event))
+    return DONE
+
+
+@command(RUN, argument("--out", type=Path, required=True, metavar="DIR", help="made if missing"))
+def files(args: Namespace) -> int:
+    with connected() as launcher:
+        saved = [str(path) for path in launcher.client.files(args.run, args.out)]
+    report(args, saved, saved or ["The run has no files."])
+    return DONE
+
+
+def _local(moment: str, pattern: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(pattern)
+
+
+def _event(event: Json) -> Text:
+    parts = [one_line(_local(event["at"], "%F %T"), "dim"), one_line(event.get("step") or "run")]
+    if state := event.get("after"):
+        parts.append(state_of(state))
+    if why := event.get("why"):
+        parts.append(one_line(why))
+    if event.get("duration") is not None:
+        parts.append(one_line(f"{event['duration']:.2f} s", "dim"))
+    parts += [one_line(event[key], "dim") for key in ("agent", "who") if event.get(key)]
+    return Text("  ").join(parts)

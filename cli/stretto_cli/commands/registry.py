@@ -1,0 +1,83 @@
+"""The commands about which agents a coordinator knows."""
+
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from stretto.client import RECONNECT_PAUSE, ClientError, Json
+from stretto_cards import MAX_CARD_BYTES, read_card
+from stretto_cli.command import DONE, CommandError, argument, command
+from stretto_cli.launcher import connected
+from stretto_cli.output import note, report, styled, table
+
+
+@command(
+    argument("words", nargs="*", metavar="WORD", help="search names, descriptions and skills"),
+    argument("--skill", metavar="ID"),
+    argument("--tag"),
+)
+def agents(args: Namespace) -> int:
+    with connected() as launcher:
+        found = launcher.client.agents(" ".join(args.words) or None, skill=args.skill, tag=args.tag)
+    health = {True: styled("healthy", "green"), False: styled("unhealthy", "red")}
+    rows = [(a["name"], health[a["healthy"]], a["url"], ", ".join(a["skills"])) for a in found]
+    report(args, found, table(("AGENT", "HEALTH", "URL", "SKILLS"), rows, "No agents."))
+    return DONE
+
+
+@command(
+    argument("agent", metavar="URL_OR_FILE", help="the agent's base URL, or its card"),
+    argument(
+        "--wait",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="keep trying while the coordinator cannot be reached",
+    ),
+)
+def register(args: Namespace) -> int:
+    agent = args.agent if "://" in args.agent else _card_in(Path(args.agent))
+    end = time.monotonic() + args.wait
+    with connected() as launcher:
+        while True:
+            try:
+                listing = launcher.client.register(agent)
+                break
+            except ClientError as error:
+                if error.status < 500 or not time.monotonic() < end:
+                    raise
+                time.sleep(RECONNECT_PAUSE)
+    for warning in listing.get("warnings", ()):
+        note(warning, style="yellow")
+    report(args, listing, [f"Registered {listing['name']}: {', '.join(listing['skills'])}"])
+    return DONE
+
+
+@command(argument("name", metavar="NAME"))
+def unregister(args: Namespace) -> int:
+    with connected() as launcher:
+        launcher.client.unregister(args.name)
+    report(args, {"name": args.name}, [f"Unregistered {args.name}."])
+    return DONE
+
+
+@command(
+    argument("skill", metavar="SKILL"),
+    argument("team", metavar="TEAM", help="TENANT/SUBJECT of the token that registers its agents"),
+    argument("--revoke", action="store_true", help="take the grant back"),
+)
+def grant(args: Namespace) -> int:
+    with connected() as launcher:
+        launcher.client.grant(args.skill, args.team, revoke=args.revoke)
+    may = "may no longer" if args.revoke else "may"
+    document = {"skill": args.skill, "team": args.team, "granted": not args.revoke}
+    report(args, document, [f"{args.team} {may} register agents that offer {args.skill}."])
+    return DONE
+
+
+def _card_in(path: Path) -> Json:
+    with path.open("rb") as file:
+        reading = read_card(file.read(MAX_CARD_BYTES + 1))
+    if reading.card is None:
+        raise CommandError(f"{path}: {' '.join(reading.errors)}", errors=reading.errors)
+    return reading.card.document

@@ -1,0 +1,92 @@
+"""`run` and `wait`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from stretto.client import Client, Json
+from stretto_agents.catalog import WORKFLOWS
+from stretto_cli.command import DONE, RUN, WITH, CommandError, argument, command
+from stretto_cli.following import follow
+from stretto_cli.launcher import connected, targets
+from stretto_cli.output import note, report
+from stretto_cli.workflow_files import WorkflowFile, read_inputs, read_workflow
+from stretto_coordinator.workflow.problems import suggest
+
+
+class _Choice(NamedTuple):
+    file: WorkflowFile
+    workflow: str | Json
+    """As the coordinator is told of it: by name, or whole."""
+    inputs: Json
+    skills: Sequence[str]
+
+
+@command(
+    argument("workflow", metavar="FILE_OR_NAME", help="a file, or a published or bundled workflow"),
+    argument(
+        "-i",
+        "--input",
+        dest="inputs",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="JSON, unless the input's type is string, file or files; repeatable",
+    ),
+    WITH,
+    argument("--detach", action="store_true", help="print the run's id, and do not follow it"),
+    argument("--idempotency-key", metavar="KEY", help="the same key again gives the same run"),
+)
+def run(args: Namespace) -> int:
+    if args.detach and args.brought:
+        raise CommandError("--with cannot go with --detach. Use `stretto serve --register`.")
+    path = Path(args.workflow)
+    choice = _from_file(read_workflow(path)) if _is_file(path) else None
+    if choice:
+        read_inputs(
+            choice.file, choice.inputs, args.inputs
+        )  # To refuse them before anything starts.
+    with connected(may_start=not args.detach) as launcher:
+        client, brought = launcher.client, targets(args.brought)
+        file, workflow, declared, skills = choice or _named(client, args.workflow)
+        inputs, paths = read_inputs(file, declared, args.inputs)
+        if not args.detach:
+            launcher.provide(skills, brought)
+        inputs |= {name: client.upload(*each) for name, each in paths.items()}
+        with file.locating():
+            started = client.start(workflow, inputs, idempotency_key=args.idempotency_key)
+        if args.detach:
+            report(args, started, [started["id"]])
+            return DONE
+        launcher.remember(started["id"], brought)
+        note(f"Run {started['id']} of {started['workflow']}", style="bold")
+        return follow(client, started["id"], args)
+
+
+@command(RUN, WITH)
+def wait(args: Namespace) -> int:
+    with connected() as launcher:
+        found = launcher.client.show(args.run)
+        if found["state"] in ("queued", "running", "waiting"):
+            launcher.provide_again(found, targets(args.brought))
+        return follow(launcher.client, found["id"], args)
+
+
+def _is_file(path: Path) -> bool:
+    """A name has no dot or slash, so what has one is meant as a file even when it is missing."""
+    return path.is_file() or bool(path.suffix) or len(path.parts) > 1
+
+
+def _from_file(file: WorkflowFile) -> _Choice:
+    return _Choice(file, file.document, file.workflow.inputs, file.workflow.skills)
+
+
+def _named(client: Client, name: str) -> _Choice:
+    published = {each["name"]: each for each in client.workflows()}
+    if found := published.get(name):
+        return _Choice(WorkflowFile(name), name, found["inputs"], found["skills"])
+    if name in WORKFLOWS:
+        return _from_file(WorkflowFile(name, read_workflow(WORKFLOWS[name]).document))
+    known = [*published, *WORKFLOWS]
+    raise CommandError(f"{name!r} is neither a file nor a workflow. {suggest(name, known)}")

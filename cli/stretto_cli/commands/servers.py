@@ -1,0 +1,142 @@
+"""The commands that serve until they are interrupted."""
+
+import asyncio
+import signal
+import socket
+import sys
+import time
+from argparse import ArgumentTypeError, Namespace
+from contextlib import closing, suppress
+from pathlib import Path
+
+from stretto.client import ClientError
+from stretto.settings import Settings
+from stretto_agents.catalog import ROLES, WORKFLOWS
+from stretto_cli.command import DONE, FAILED, CommandError, argument, command
+from stretto_cli.hosting import LOOPBACK, host_coordinator, log_to_stderr
+from stretto_cli.launcher import Launcher, targets
+from stretto_cli.loading import load_agents
+from stretto_cli.output import columns, note, report
+
+DEFAULT_PORT = 8400
+REGISTER_SECONDS = 60
+"""How long `serve --register` waits for the coordinator."""
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise ArgumentTypeError("a port is a number from 0 to 65535")
+    return int(text)
+
+
+HOST = argument("--host", default=LOOPBACK, help="the address to listen on (default: %(default)s)")
+PORT = argument("--port", type=_port, metavar="N", help=f"by default {DEFAULT_PORT}, or a free one")
+CARDS = argument("--cards", type=Path, metavar="DIR", help="register the card files in this folder")
+
+
+@command(HOST, PORT, CARDS)
+def up(args: Namespace) -> int:
+    from stretto.serving.process import base_url
+    from stretto_cli.workflow_files import read_workflow
+    from stretto_coordinator.settings import CoordinatorSettings
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options, named = _options(args), CoordinatorSettings().agents
+    with suppress(KeyboardInterrupt), closing(Launcher(lasting=True)) as launcher:
+        with launcher.turn():
+            if running := launcher.coordinators():
+                where = running[0].url or "its start"
+                raise CommandError(f"A coordinator for this home is at {where}.", code=FAILED)
+            with _listen(args.host, args.port) as listener:
+                url = base_url(*listener.getsockname()[:2])
+                # Agents first: the coordinator takes up unfinished runs as soon as it starts.
+                agents = launcher.start_agents(targets(ROLES.values()), url, withheld=listener)
+                urls = (*named, *(agent["url"] for agent in agents))
+                launcher.start_coordinator(
+                    host=args.host, port=0, fd=listener.fileno(), agents=urls, **options
+                )
+            launcher.sweep()
+        with launcher.operator() as operator:
+            for path in WORKFLOWS.values():
+                operator.publish(read_workflow(path).document)
+        rows = [
+            *((agent["name"], agent["url"]) for agent in agents),
+            ("workflows", ", ".join(WORKFLOWS)),
+            ("logs", str(launcher.home / "logs")),
+        ]
+        document = {"url": url, "agents": agents, "workflows": list(WORKFLOWS)}
+        report(args, document, [*columns([("coordinator", url), *rows]), "Ctrl-C stops them."])
+        while not (ended := [child for child in launcher.children if child.has_ended()]):
+            time.sleep(0.5)
+        raise CommandError(f"{ended[0].label} has ended. Its log is {ended[0].log}", code=FAILED)
+    return DONE
+
+
+@command(HOST, PORT, CARDS)
+def coordinator(args: Namespace) -> int:
+    def ready(url: str) -> None:
+        with suppress(ClientError), closing(Launcher(lasting=True)) as launcher:
+            launcher.sweep()
+        report(args, {"url": url}, [f"The coordinator is at {url}"])
+
+    options = _options(args)
+    with suppress(KeyboardInterrupt):
+        fd = _listen(args.host, args.port).detach()
+        host_coordinator(ready, host=args.host, port=0, fd=fd, **options)
+    return DONE
+
+
+@command(
+    argument("agent", metavar="MODULE:ATTR", help="or FILE.py; found from the working directory"),
+    HOST,
+    argument("--port", type=_port, default=0, metavar="N", help="by default a free one"),
+    argument("--register", action="store_true", help="publish its card to the coordinator"),
+)
+def serve(args: Namespace) -> int:
+    from stretto.serving import process
+
+    agent, *others = (found := load_agents(args.agent)).values()
+    if others:
+        raise CommandError(f"Name one agent: {', '.join(found)}.")
+    public_url = Settings().public_url
+
+    async def on_ready(url: str) -> None:
+        if args.register:
+            await _register(public_url or url)
+        report(args, {"name": agent.name, "url": url}, [f"{agent.name} is at {url}"])
+
+    log_to_stderr()
+    with suppress(KeyboardInterrupt):
+        fd = _listen(args.host, args.port).detach()
+        process.serve(agent.app, host=args.host, port=0, fd=fd, on_ready=on_ready)
+    return DONE
+
+
+async def _register(url: str) -> None:
+    """By the command, which may have to fork a coordinator: this process has threads by now."""
+    words = ("-Pm", "stretto_cli", "register", url, "--wait", str(REGISTER_SECONDS))
+    process = await asyncio.create_subprocess_exec(sys.executable, *words, stdout=sys.stderr)
+    try:
+        if code := await process.wait():
+            raise CommandError("The agent could not be registered, so it stops.", code=code)
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+
+
+def _options(args: Namespace) -> dict[str, Path]:
+    if args.cards and not args.cards.is_dir():
+        raise CommandError(f"--cards {args.cards}: There is no such folder.")
+    return {"cards": args.cards} if args.cards else {}
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None:
+            note(f"Port {DEFAULT_PORT} cannot be had, so a free one is used.")
+            return _listen(host, 0)
+        cure = "Choose another --port or --host."
+        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}. {cure}") from None

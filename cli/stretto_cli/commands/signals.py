@@ -1,0 +1,85 @@
+"""The commands by which a person moves a run on."""
+
+from argparse import Namespace
+from collections.abc import Callable
+
+from stretto.client import Client, Json
+from stretto_cli import values
+from stretto_cli.command import DONE, RUN, WITH, argument, command
+from stretto_cli.following import follow
+from stretto_cli.launcher import connected, targets
+from stretto_cli.output import report
+
+QUESTION = argument("--question", metavar="ID", help="needed when several are open")
+
+
+@command(
+    RUN,
+    argument("text", metavar="TEXT", help="JSON, unless the question has no schema or wants text"),
+    QUESTION,
+    WITH,
+)
+def answer(args: Namespace) -> int:
+    def send(client: Client, run: Json) -> Json:
+        question = _meant(run, args)
+        value = values.answer_value(args.text, question) if question else args.text
+        return client.answer(
+            run["id"], value, question=question["id"] if question else args.question
+        )
+
+    return _signal(args, send)
+
+
+@command(
+    RUN,
+    argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change the step's data first; KEY may have dots; repeatable",
+    ),
+    QUESTION,
+    WITH,
+)
+def approve(args: Namespace) -> int:
+    def send(client: Client, run: Json) -> Json:
+        question = _meant(run, args)
+        which = question["id"] if question else args.question
+        return client.approve(run["id"], set=values.changes(args.set, question), question=which)
+
+    return _signal(args, send)
+
+
+@command(RUN, argument("--reason", metavar="TEXT", help="kept with the run"), QUESTION, WITH)
+def deny(args: Namespace) -> int:
+    return _signal(
+        args, lambda client, run: client.deny(run["id"], reason=args.reason, question=args.question)
+    )
+
+
+@command(RUN, WITH)
+def cancel(args: Namespace) -> int:
+    return _signal(args, lambda client, run: client.cancel(run["id"]))
+
+
+@command(RUN, WITH)
+def retry(args: Namespace) -> int:
+    return _signal(args, lambda client, run: client.retry(run["id"]))
+
+
+def _meant(run: Json, args: Namespace) -> Json | None:
+    """None when it is closed or not plain which; the coordinator then says so."""
+    meant = [each for each in run["questions"] if args.question in (None, each["id"])]
+    return meant[0] if len(meant) == 1 else None
+
+
+def _signal(args: Namespace, send: Callable[[Client, Json], Json]) -> int:
+    with connected() as launcher:
+        run = launcher.client.show(args.run)
+        launcher.provide_again(run, targets(args.brought))
+        run = send(launcher.client, run)
+        if launcher.is_temporary:
+            return follow(launcher.client, run["id"], args)
+        report(args, run, [f"Recorded. To follow the run: stretto wait {run['id']}"])
+        return DONE

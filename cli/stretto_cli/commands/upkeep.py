@@ -1,0 +1,59 @@
+"""An operator's commands."""
+
+import asyncio
+from argparse import Namespace
+from datetime import timedelta
+
+from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
+from stretto.identity.caller import DEFAULT_TENANT
+from stretto.settings import Settings
+from stretto_cli.command import DONE, argument, command
+from stretto_cli.launcher import connected
+from stretto_cli.output import report
+
+
+@command(
+    argument("--subject", default="local", metavar="S", help="who it is for (default: local)"),
+    argument("--tenant", default=DEFAULT_TENANT, metavar="T"),
+    argument(
+        "--audience",
+        default=COORDINATOR_AUDIENCE,
+        metavar="URL",
+        help="an agent's base URL; by default the coordinator",
+    ),
+    argument("--scope", action="append", metavar="S", help="repeatable; by default an operator's"),
+    argument("--expires", default="1h", metavar="DURATION", help="its life (default: 1h)"),
+)
+def token(args: Namespace) -> int:
+    scopes = frozenset(" ".join(args.scope).split()) if args.scope else OPERATOR_SCOPES
+    caller = Caller(args.subject, args.tenant, scopes)
+    audience, lifetime = args.audience.rstrip("/"), _duration(args.expires)
+    minted = Issuer.load(Settings()).mint(caller, audience, lifetime=lifetime)
+    report(args, {"token": minted}, [minted])
+    return DONE
+
+
+@command(argument("--older-than", required=True, metavar="DURATION", help="such as 30d"))
+def prune(args: Namespace) -> int:
+    _duration(args.older_than)
+    with connected() as launcher:
+        pruned = launcher.client.prune(args.older_than)
+    counts = ", ".join(f"{what}: {count}" for what, count in pruned.items())
+    report(args, pruned, [f"Deleted {counts}."])
+    return DONE
+
+
+@command()
+def migrate(args: Namespace) -> int:
+    from stretto_coordinator.ledger.opening import open_ledger
+    from stretto_coordinator.settings import CoordinatorSettings
+
+    asyncio.run(open_ledger(CoordinatorSettings().ledger_url).close())
+    report(args, {"migrated": True}, ["The ledger is up to date."])
+    return DONE
+
+
+def _duration(text: str) -> timedelta:
+    from stretto_coordinator.workflow.model import parse_duration
+
+    return parse_duration(text)

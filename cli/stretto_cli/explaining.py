@@ -1,0 +1,149 @@
+"""A run in words: its steps, its result, its gaps, and what to type next."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from datetime import datetime
+from textwrap import indent
+from typing import Any
+
+from rich.text import Text
+
+from stretto.client import Json
+from stretto_cli.output import columns, one_line, state_of, styled
+
+
+def explanation(run: Json) -> Iterator[Text]:
+    steps = run["steps"].items()
+    rows = columns([one_line(name), state_of(step["state"]), remark(step)] for name, step in steps)
+    yield _headline(run)
+    yield Text()
+    for row, (_, step) in zip(rows, steps, strict=True):
+        yield row
+        yield from map(_attempt, step["history"])
+    yield Text()
+    yield from _result(run)
+    if run.get("trace_id"):
+        yield styled(f"Trace: {run['trace_id']}", "dim")
+    yield from _next(run)
+
+
+def outcome(run: Json) -> Iterator[Text]:
+    yield from _result(run)
+    yield _headline(run)
+    yield from _next(run)
+
+
+def remark(step: Json) -> Text:
+    """Why the step stands as it does."""
+    if error := step["error"]:
+        return one_line(f"{error['class']}: {error['message']}", "red")
+    return one_line((step["state"] == "running" and step["progress"]) or step["why"] or "", "dim")
+
+
+def question_lines(question: Json) -> Iterator[Text]:
+    kind = question["kind"].replace("_", " ")
+    yield one_line(f"{question['step']} is waiting ({kind})", "bold yellow")
+    yield _indented(question["text"])
+    if question["url"]:
+        yield _indented(question["url"])
+    if question["data"]:
+        yield _indented(_as_text(question["data"]))
+    if question["schema"] and question["kind"] == "input":
+        yield _indented(f"Expects: {json.dumps(question['schema'], ensure_ascii=False)}", "dim")
+
+
+def _headline(run: Json) -> Text:
+    return Text.assemble(
+        one_line(f"Run {run['id']} of {run['workflow']}:"), " ", state_of(run["state"])
+    )
+
+
+def _attempt(attempt: Json) -> Text:
+    words = f"attempt {attempt['number']}: {attempt['skill']} at {attempt['agent'] or 'no agent'}"
+    words += f", {attempt['state']}"
+    if attempt["ended_at"]:
+        began, ended = (datetime.fromisoformat(attempt[key]) for key in ("started_at", "ended_at"))
+        words += f" after {(ended - began).total_seconds():.2f} s"
+    if error := attempt["error"]:
+        words += f" ({error['class']}: {error['message']})"
+    return Text("  ") + one_line(words, "dim")
+
+
+def _result(run: Json) -> Iterator[Text]:
+    gaps = list(run["gaps"])
+    match run["output"]:
+        case {"conclusion": str(conclusion), "evidence": list(evidence), **rest}:
+            yield from _section("Conclusion", [_indented(conclusion)])
+            yield from _section("Evidence", [line for each in evidence for line in _quote(each)])
+            if isinstance(own_gaps := rest.pop("gaps", None), list):
+                gaps += map(str, own_gaps)
+            details = {key: value for key, value in rest.items() if value and key != "claims"}
+            lines = [
+                f"{key.replace('_', ' ')}: {_as_text(value)}" for key, value in details.items()
+            ]
+            yield from _section("Details", [_indented(line) for line in lines])
+        case None | "":
+            pass
+        case output:
+            yield styled(_as_text(output))
+            yield Text()
+    yield from _section("Gaps", [_indented(f"- {gap}", "yellow") for gap in dict.fromkeys(gaps)])
+    if error := run["error"]:
+        yield from _section("Error", [_indented(f"{error['class']}: {error['message']}", "red")])
+    for question in run["questions"]:
+        yield from question_lines(question)
+        yield Text()
+
+
+def _quote(evidence: Any) -> Iterator[Text]:
+    match evidence:
+        case {"quote": quote, "source": source}:
+            yield Text("  ") + one_line(f'"{quote}"')
+            place = ", ".join(str(each) for each in (source, evidence.get("locator")) if each)
+            yield Text("    ") + one_line(place, "dim")
+        case _:
+            yield _indented(_as_text(evidence))
+
+
+def _next(run: Json) -> Iterator[Text]:
+    commands = []
+    for question in run["questions"]:
+        which = f" --question {shlex.quote(question['id'])}" if len(run["questions"]) > 1 else ""
+        commands += [
+            (f"{verb} {run['id']}{rest}{which}", purpose)
+            for verb, rest, purpose in _REPLIES.get(question["kind"], ())
+        ]
+    if not run["settled"]:
+        commands.append((f"wait {run['id']}", "follow it"))
+    if run["state"] == "failed" or any(step["error"] for step in run["steps"].values()):
+        commands.append((f"retry {run['id']}", "try again what failed"))
+    if names := sorted({file["name"] for step in run["steps"].values() for file in step["files"]}):
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        commands.append((f"files {run['id']} --out results", f"save {', '.join(names[:3])}{more}"))
+    for line in columns([f"stretto {c}", one_line(f"# {why}", "dim")] for c, why in commands):
+        yield Text("  ") + line
+
+
+_REPLIES = {
+    "input": [("answer", " TEXT", "answer it")],
+    "auth": [("wait", "", "once access is granted"), ("answer", " done", "if it needs telling")],
+    "approval": [("approve", "", "or with --set KEY=VALUE"), ("deny", "", "fail the step")],
+    "unknown_outcome": [
+        ("approve", "", "it did not happen: send it again"),
+        ("answer", " RESULT", "it happened, with this result"),
+        ("deny", "", "fail the step"),
+    ],
+}
+
+
+def _section(title: str, lines: list[Text]) -> list[Text]:
+    return [styled(title, "bold"), *lines, Text()] if lines else []
+
+
+def _indented(text: str, style: str = "") -> Text:
+    return styled(indent(text, "  "), style)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

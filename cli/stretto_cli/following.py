@@ -1,0 +1,144 @@
+"""Follows a run until it settles: progress on stderr, and questions in place on a terminal."""
+
+import shlex
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from stretto.client import POLL_SECONDS, Client, ClientError, Json
+from stretto_cli import values
+from stretto_cli.command import DONE, FAILED, WAITING, CommandError
+from stretto_cli.explaining import outcome, question_lines, remark
+from stretto_cli.output import console, note, one_line, report, say, state_of, styled
+
+LOOK_SECONDS = 0.25
+"""Between looks at a small run. One that takes long to read is looked at less often."""
+LONGEST_LOOK_SECONDS = 5.0
+
+_ACTIVE = ("running", "retrying", "compensating")
+_CODES = {"succeeded": DONE, "partial": DONE, "waiting": WAITING}
+
+
+def follow(client: Client, run_id: str, args: Namespace) -> int:
+    on_terminal = not args.json and console(stderr=True).is_interactive
+    may_ask = on_terminal and sys.stdin.isatty() and sys.stdout.isatty()
+    try:
+        while True:
+            with _live() if on_terminal else _logged() as draw:
+                run = _watch(client, run_id, draw)
+            if not (may_ask and run["questions"] and _ask(client, run_id, run["questions"][0])):
+                break
+    except KeyboardInterrupt:
+        note(f"\nThe run is not canceled. To go on with it: stretto wait {run_id}")
+        raise
+    report(args, run, outcome(run))
+    return _CODES.get(run["state"], FAILED)
+
+
+def _watch(client: Client, run_id: str, draw: Callable[[Json], None]) -> Json:
+    pause = LOOK_SECONDS
+    while True:
+        began = time.monotonic()
+        draw(run := client.wait(run_id, timeout=pause))
+        if run["settled"]:
+            return run
+        if any(question["kind"] == "auth" for question in run["questions"]):
+            pause = POLL_SECONDS  # Each look has the agent asked again, so give it time to reply.
+            continue
+        cost = time.monotonic() - began - pause
+        pause = min(max(LOOK_SECONDS, 10 * cost), LONGEST_LOOK_SECONDS)
+
+
+@contextmanager
+def _logged() -> Iterator[Callable[[Json], None]]:
+    seen: dict[str, str] = {}
+
+    def draw(run: Json) -> None:
+        for name, step in run["steps"].items():
+            if step["state"] != seen.get(name, "pending"):
+                seen[name] = step["state"]
+                line = Text(" ").join([one_line(f"{name}:"), state_of(step["state"]), remark(step)])
+                line.rstrip()
+                say(line, stderr=True)
+
+    yield draw
+
+
+@contextmanager
+def _live() -> Iterator[Callable[[Json], None]]:
+    spinner = Spinner("dots", style="cyan")
+
+    def draw(run: Json) -> None:
+        steps, room = run["steps"], max(live.console.height - 4, 3)
+        telling = sorted(
+            steps, key=lambda n: steps[n]["state"] in ("succeeded", "pending", "ready")
+        )
+        shown = set(telling[:room])
+        grid = Table.grid(padding=(0, 1))
+        for _ in range(3):
+            grid.add_column(no_wrap=True)
+        grid.add_column(no_wrap=True, ratio=1)
+        grid.expand = True
+        for name, step in steps.items():
+            if name in shown:
+                mark = spinner if step["state"] in _ACTIVE else " "
+                grid.add_row(mark, one_line(name), state_of(step["state"]), remark(step))
+        done = sum(step["state"] == "succeeded" for step in steps.values())
+        tally = f"  {done} of {len(steps)} steps have succeeded" if len(steps) > room else ""
+        live.update(Group(grid, styled(tally, "dim")))
+
+    with Live(console=console(stderr=True), refresh_per_second=8, redirect_stdout=False) as live:
+        yield draw
+
+
+def _ask(client: Client, run_id: str, question: Json) -> bool:
+    """False when the person leaves the question for later."""
+    prompt, reply = _PROMPTS[question["kind"]]
+    say(*question_lines(question), stderr=True)
+    while True:
+        try:
+            if not (typed := input(f"{prompt}, or Enter to leave it for later: ").strip()):
+                return False
+            reply(client, run_id, question, typed)
+        except EOFError:
+            note("")
+            return False
+        except (CommandError, ValueError) as error:
+            note(str(error), style="red")
+        except ClientError as error:
+            note(str(error), style="red")
+            if error.status not in (400, 422):  # Typing it again would not help.
+                return error.status == 409
+        else:
+            return True
+
+
+def _answer(client: Client, run_id: str, question: Json, typed: str) -> None:
+    client.answer(run_id, values.answer_value(typed, question), question=question["id"])
+
+
+def _decide(client: Client, run_id: str, question: Json, typed: str) -> None:
+    word, _, rest = typed.partition(" ")
+    if word.lower() in ("y", "yes"):
+        changed = values.changes(shlex.split(rest), question)
+        client.approve(run_id, set=changed, question=question["id"])
+    elif word.lower() in ("n", "no"):
+        client.deny(run_id, reason=rest or None, question=question["id"])
+    else:
+        raise CommandError("Begin with yes or no.")
+
+
+_PROMPTS = {
+    "input": ("Your answer", _answer),
+    "auth": ('Type "done" once access is granted', _answer),
+    "approval": ("Approve? yes [KEY=VALUE]..., no [REASON]", _decide),
+    "unknown_outcome": ("Send it again? yes, no (the step fails)", _decide),
+}

@@ -1,0 +1,264 @@
+"""Starts whatever a command needs and the home lacks: a temporary coordinator, and local agents."""
+
+import fcntl
+import json
+import os
+import re
+import secrets
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
+
+from stretto import presence
+from stretto.client import Client, ClientError, Json
+from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
+from stretto.settings import Settings
+from stretto_agents.catalog import ROLES
+from stretto_cli import hosting
+from stretto_cli.children import POLL_SECONDS, START_SECONDS, STOP_SECONDS, Child, Lease, Ready
+from stretto_cli.command import FAILED, CommandError
+from stretto_cli.hosting import LOOPBACK, Target
+
+
+def targets(names: Iterable[str]) -> list[Target]:
+    return [Target(name, str(Path.cwd())) for name in dict.fromkeys(names)]
+
+
+class Launcher:
+    """The servers of one home, as one command sees them."""
+
+    def __init__(self, *, lasting: bool = False) -> None:
+        """What a `lasting` launcher starts ends with it, and not with the last command."""
+        settings = Settings()
+        self.home = settings.home.absolute()
+        self._lasting = lasting
+        self.is_local = lasting or _is_own(settings.url, self.home)
+        self.children: list[Child] = []
+        self.is_temporary = False
+        """Whether a server that it uses ends with the command, which must then see the run on."""
+        trace = f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
+        self.client = Client(traceparent=None if os.environ.get("TRACEPARENT") else trace)
+        self._turn: IO[bytes] | None = None
+        if self.is_local:
+            (self.home / "running").mkdir(parents=True, exist_ok=True)
+            self._lease = Lease(self.home / "running" / ("up.lock" if lasting else "use.lock"))
+
+    def close(self) -> None:
+        self.client.close()
+        if not self.is_local:
+            return
+        self._lease.release()
+        end = time.monotonic() + 3 * STOP_SECONDS
+        while self._any_left() and not self._lease.is_shared() and time.monotonic() < end:
+            time.sleep(POLL_SECONDS)
+        if self.children and not self._lease.is_shared():
+            with suppress(ClientError), self.turn():
+                self.sweep()
+
+    def _any_left(self) -> bool:
+        coordinators = self.coordinators() if self.is_temporary else []
+        return any(c.facts["temporary"] for c in coordinators) or not all(
+            child.has_ended() for child in self.children
+        )
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """One command at a time looks at what runs and starts the rest."""
+        with (self.home / "running" / "turn.lock").open("ab") as self._turn:
+            fcntl.flock(self._turn, fcntl.LOCK_EX)
+            yield
+
+    def coordinators(self) -> list[presence.Record]:
+        return [each for each in presence.records(self.home, "coordinator") if each.is_live()]
+
+    def connect(self, *, may_start: bool = True) -> None:
+        if not self.is_local:
+            return
+        with self.turn():
+            end = time.monotonic() + START_SECONDS
+            while (running := self.coordinators()) and not any(each.url for each in running):
+                if time.monotonic() > end:
+                    raise CommandError("The home's coordinator is stuck starting.", code=FAILED)
+                time.sleep(POLL_SECONDS)
+            self.is_temporary = all(each.facts["temporary"] for each in running)
+            if self.is_temporary and not may_start:
+                raise CommandError("--detach needs a running coordinator. Start one: stretto up")
+            if not running:
+                self.start_coordinator(host=LOOPBACK, port=0, temporary=True)
+            self.sweep()
+
+    def start_coordinator(self, **options: Any) -> str:
+        def work(ready: Ready) -> None:
+            hosting.host_coordinator(ready, home=self.home, **options)
+
+        with self._lease.claim() as claim:
+            child = self._fork("coordinator", work, partial(fcntl.flock, claim, fcntl.LOCK_EX))
+        return str(child.ready())
+
+    def provide(self, skills: Iterable[str], brought: Sequence[Target] = ()) -> None:
+        """Starts the agents that are brought, then bundled ones for skills that nobody offers."""
+        if not self.is_local:
+            if brought:
+                raise CommandError(
+                    "--with needs the home's own coordinator, and STRETTO_URL names another. "
+                    "Use `stretto serve MODULE:ATTR --register`."
+                )
+            return
+        with self.turn(), self.operator() as operator:
+            self._register(operator, self._missing(brought))
+            offered = {skill for agent in operator.agents() for skill in agent["skills"]}
+            wanted = _with_nested(operator, skills) - offered
+            self._register(operator, targets(ROLES[skill] for skill in sorted(wanted & set(ROLES))))
+            # Those of another command count too: they last only while some command holds the lease.
+            self.is_temporary |= any(not r.facts.get("lasting") for r in self._agents())
+
+    def provide_again(self, run: Json, brought: Sequence[Target]) -> None:
+        """`provide` for a run that has begun. What is `brought` now replaces what was before."""
+        self.provide(run["skills"], brought or self._recall(run["id"]))
+        self.remember(run["id"], brought)
+
+    def start_agents(
+        self, wanted: Sequence[Target], url: str, *, withheld: socket.socket | None = None
+    ) -> list[Json]:
+        """`url` is the coordinator's, and `withheld` a socket that the agents must not keep."""
+
+        def work(target: Target, ready: Ready) -> None:
+            if withheld:
+                withheld.close()
+            hosting.host_agent(ready, target, self.home, url, self._lasting)
+
+        with self._lease.claim() as claim:
+            until = partial(self._until_unneeded, claim)
+            started = [self._fork(each.name, partial(work, each), until) for each in wanted]
+        return [child.ready() for child in started]
+
+    def sweep(self) -> None:
+        """Unregisters the launcher's agents that have ended, however they did."""
+        for record in presence.records(self.home, "coordinator"):
+            if not record.is_live():
+                record.path.unlink(missing_ok=True)
+        known = presence.records(self.home, "agent")
+        if not (ended := [record for record in known if not record.is_live()]):
+            return
+        with self.operator() as operator:
+            listed = {agent["name"]: f"{agent['url']}/" for agent in operator.agents()}
+            for record in ended:
+                name = record.facts["name"]
+                if any(listed.get(name, "").startswith(f"{each.url}/") for each in known):
+                    with suppress(ClientError):  # `up` names its agents without registering them.
+                        operator.unregister(name)
+                record.path.unlink(missing_ok=True)
+
+    def remember(self, key: str, brought: Sequence[Target]) -> None:
+        """Keeps the agents that were brought to a run, for later commands."""
+        if brought:
+            (path := self._memory(key)).parent.mkdir(exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_text(json.dumps([asdict(target) for target in brought]))
+            draft.replace(path)
+
+    def _recall(self, key: str) -> list[Target]:
+        if not (self.is_local and (path := self._memory(key)).exists()):
+            return []
+        return [Target(**each) for each in json.loads(path.read_bytes())]
+
+    def _memory(self, key: str) -> Path:
+        return self.home / "brought" / f"{_file_name(key)}.json"
+
+    def _agents(self) -> list[presence.Record]:
+        return [record for record in presence.records(self.home, "agent") if record.is_live()]
+
+    def _missing(self, brought: Sequence[Target]) -> list[Target]:
+        with self._lease.claim() as claim:
+            until = partial(self._until_unneeded, claim)
+            probes = [
+                self._fork(t.name, partial(hosting.describe_agents, target=t), until)
+                for t in brought
+            ]
+        running = {record.facts["name"] for record in self._agents()}
+        found = {
+            agent: Target(name, target.folder)
+            for target, probe in zip(brought, probes, strict=True)
+            for agent, name in probe.ready().items()
+        }
+        return [target for agent, target in found.items() if agent not in running]
+
+    def _register(self, operator: Client, wanted: Sequence[Target]) -> None:
+        self.start_agents(wanted, presence.coordinator_url(self.home) or "")
+        # Also those that a command started and was killed before it could register.
+        listed = {agent["name"]: f"{agent['url']}/" for agent in operator.agents()}
+        for record in self._agents():
+            if record.url and not listed.get(record.facts["name"], "").startswith(f"{record.url}/"):
+                operator.register(record.url)
+
+    def operator(self) -> Client:
+        """Whoever can read the home may start its servers, whatever STRETTO_TOKEN allows."""
+        caller = Caller("local", scopes=OPERATOR_SCOPES)
+        token = Issuer.load(Settings()).mint(caller, COORDINATOR_AUDIENCE)
+        return Client(presence.coordinator_url(self.home), token=token)
+
+    def _fork(self, name: str, work: Callable[[Ready], object], until: Callable[[], None]) -> Child:
+        def drop_locks() -> None:
+            self._lease.release()
+            if self._turn:
+                self._turn.close()
+
+        for shared in _SHARED_MODULES:
+            import_module(shared)
+        log = self.home / "logs" / f"{_file_name(name)}.log"
+        label = "The coordinator" if name == "coordinator" else f"The agent {name}"
+        self.children.append(
+            child := Child(label, work, log=log, inherited=drop_locks, until=until)
+        )
+        return child
+
+    def _until_unneeded(self, claim: int) -> None:
+        # A temporary coordinator goes first, or it would count the agent's leaving as a failure.
+        for record in self.coordinators():
+            if record.facts["temporary"]:
+                with suppress(FileNotFoundError), record.path.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH)
+        fcntl.flock(claim, fcntl.LOCK_EX)
+
+
+_SHARED_MODULES = (
+    "stretto.agent",
+    "stretto.serving.process",
+    "alembic.command",
+    "opentelemetry.instrumentation.httpx",
+    "opentelemetry.sdk.trace",
+    "sqlalchemy.dialects.sqlite",
+)
+
+
+@contextmanager
+def connected(*, may_start: bool = True) -> Iterator[Launcher]:
+    """A launcher whose client reaches a coordinator, a temporary one if need be."""
+    with closing(Launcher()) as launcher:
+        launcher.connect(may_start=may_start)
+        yield launcher
+
+
+def _is_own(url: str | None, home: Path) -> bool:
+    return url is None or url.rstrip("/").replace(
+        "localhost", LOOPBACK
+    ) == presence.coordinator_url(home)
+
+
+def _with_nested(client: Client, skills: Iterable[str]) -> set[str]:
+    """`skills`, and all that the published workflows among them call."""
+    published = {each["name"]: each["skills"] for each in client.workflows()}
+    found = list(skills)
+    for skill in found:
+        found += published.pop(skill, ())
+    return set(found)
+
+
+def _file_name(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII).strip(".-")[-120:]

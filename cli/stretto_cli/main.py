@@ -1,0 +1,87 @@
+"""The entry point. It imports only the command that was asked for."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+COMMANDS = {
+    # The name, which is also its function's; its module in `commands`; what it does.
+    "run": ("running", "start a run, and follow it until it ends or waits"),
+    "wait": ("running", "follow a run until it ends or needs a person"),
+    "answer": ("signals", "answer a run's question"),
+    "approve": ("signals", "approve a step, with changes or without"),
+    "deny": ("signals", "refuse what a run asks for"),
+    "cancel": ("signals", "cancel a run"),
+    "retry": ("signals", "reopen what failed in a run, and keep the rest"),
+    "runs": ("reading", "list runs, newest first"),
+    "show": ("reading", "explain a run"),
+    "events": ("reading", "list what happened in a run"),
+    "files": ("reading", "save a run's files"),
+    "validate": ("workflows", "check a workflow file"),
+    "publish": ("workflows", "offer a workflow by name, and as a skill"),
+    "unpublish": ("workflows", "withdraw a published workflow"),
+    "schema": ("workflows", "print the JSON Schema of a workflow file"),
+    "agents": ("registry", "list or search the registered agents"),
+    "register": ("registry", "add an agent by its URL or card file"),
+    "unregister": ("registry", "remove an agent"),
+    "grant": ("registry", "let another team offer a skill"),
+    "card": ("cards", "read and judge an Agent Card"),
+    "up": ("servers", "serve the coordinator and all bundled agents"),
+    "coordinator": ("servers", "serve the coordinator alone"),
+    "serve": ("servers", "serve one agent"),
+    "token": ("upkeep", "print a token of the local issuer"),
+    "prune": ("upkeep", "delete old runs and unused files"),
+    "migrate": ("upkeep", "bring the ledger's tables up to date"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        name = _chosen(words[:1])
+        module, summary = COMMANDS[name]
+        command = getattr(import_module(f"stretto_cli.commands.{module}"), name)
+        parser = argparse.ArgumentParser(f"stretto {name}", description=summary, allow_abbrev=False)
+        for add in command.arguments:
+            add(parser)
+        parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+        from stretto_cli.failures import guarded
+
+        code = guarded(command.execute, parser.parse_args(words[1:]))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return code
+
+
+def _chosen(words: list[str]) -> str:
+    listed = "\n".join(f"  {name:<13}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "stretto",
+        usage="stretto COMMAND [--help] ...",
+        description=f"Runs durable workflows across A2A agents.\n\ncommands:\n{listed}",
+        epilog='try:\n  stretto run research -i question="How are steps retried?" -i sources=docs/',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    parser.add_argument("command", nargs="?", help=argparse.SUPPRESS)
+    chosen = parser.parse_args(words)
+    if chosen.version:
+        from importlib.metadata import version
+
+        print("stretto", version("stretto"))
+        parser.exit()
+    if chosen.command is None:
+        parser.exit(2, parser.format_help())
+    if chosen.command not in COMMANDS:
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(chosen.command, COMMANDS, n=1) or ["--help"]
+        parser.error(f"there is no command {chosen.command!r}. Try `stretto {nearest[0]}`.")
+    return str(chosen.command)

@@ -1,0 +1,55 @@
+"""Reads the values that people type."""
+
+import json
+from typing import Any
+
+from stretto.client import Json
+from stretto_cli.command import CommandError
+
+
+def pair(text: str, flag: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise CommandError(f"{flag} {text}: Write it as {flag} KEY=VALUE.")
+    return key, value
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raises `ValueError`, also for NaN and Infinity, which are not JSON."""
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return value
+
+
+def wants_text(schema: Json) -> bool:
+    return schema.get("type") in ("string", ["string"])
+
+
+def answer_value(text: str, question: Json) -> Any:
+    if not (schema := question["schema"]) or wants_text(schema):
+        return text
+    try:
+        return parse_json(text)
+    except ValueError:
+        if "type" not in schema or "string" in schema["type"]:  # Such as a bare word of an `enum`.
+            return text
+        wanted = json.dumps(schema, ensure_ascii=False)
+        raise CommandError(f"The answer must be JSON that fits {wanted}.") from None
+
+
+def changes(settings: list[str], question: Json | None) -> Json:
+    """A value after `--set` is JSON, unless it is not, or replaces a string."""
+    changed: Json = {}
+    for key, text in (pair(setting, "--set") for setting in settings):
+        old = question["data"] if question else None
+        for part in key.split("."):
+            old = old.get(part) if isinstance(old, dict) else None
+        try:
+            value = parse_json(text)
+        except ValueError:
+            value = text
+        changed[key] = text if isinstance(old, str) and not isinstance(value, str) else value
+    return changed

@@ -1,0 +1,347 @@
+"""Does from Python what the commands do."""
+
+import json
+import math
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from stretto import folders, presence
+from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
+from stretto.settings import Settings
+
+Json = dict[str, Any]
+
+REQUEST_SECONDS = 120.0
+POLL_SECONDS = 30.0
+RECONNECT_SECONDS = 60.0
+"""How long `wait` and `events` keep trying while the coordinator is away."""
+RECONNECT_PAUSE = 0.25
+BATCH_FILES = 200
+BATCH_BYTES = 16 << 20
+UNREACHABLE = 503
+
+_TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+_ESCAPED_IN_MULTIPART = re.compile(r'["\\\x00-\x1f]')
+
+
+class ClientError(Exception):
+    """The coordinator refused, or could not be reached (503). `problem` is as in RFC 9457."""
+
+    def __init__(self, status: int, problem: Json) -> None:
+        super().__init__(problem.get("detail") or problem.get("title") or f"HTTP {status}")
+        self.status = status
+        self.problem = problem
+
+
+class Client:
+    """A coordinator's HTTP API. Runs, agents and events are the JSON that the commands print.
+
+    Without arguments it uses STRETTO_URL and STRETTO_TOKEN, or else the coordinator that runs for
+    the home and tokens of the home's issuer. `traceparent` defaults to TRACEPARENT.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        home: str | Path | None = None,
+        traceparent: str | None = None,
+    ) -> None:
+        given: Json = {"url": url, "token": token, "home": home}
+        self._settings = Settings(**{key: value for key, value in given.items() if value})
+        offered = (traceparent or "", os.environ.get("TRACEPARENT", ""))
+        self._trace = next(({"traceparent": t} for t in offered if _TRACEPARENT.fullmatch(t)), {})
+        # A proxy in the environment is not the way to this machine.
+        direct = dict.fromkeys(("all://127.0.0.1", "all://localhost"))
+        self._http = httpx.Client(timeout=httpx.Timeout(REQUEST_SECONDS, connect=10), mounts=direct)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def start(
+        self,
+        workflow: str | Json,
+        inputs: Json | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Json:
+        """Starts a published or a given workflow. An input that is a `Path` is uploaded."""
+        sent = {k: self.upload(v) if isinstance(v, Path) else v for k, v in (inputs or {}).items()}
+        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+        return self._object(
+            "POST", "/runs", {"workflow": workflow, "inputs": sent}, headers=headers
+        )
+
+    def run(
+        self,
+        workflow: str | Json,
+        inputs: Json | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Json:
+        """`start`, then `wait`."""
+        return self.wait(self.start(workflow, inputs, idempotency_key=idempotency_key)["id"])
+
+    def show(self, run: str) -> Json:
+        return self._object("GET", f"/runs/{_part(run)}")
+
+    def wait(self, run: str, *, timeout: float = math.inf) -> Json:
+        """The run once it has ended or needs a person (`settled`), or as it is after `timeout`."""
+        end, patience = time.monotonic() + timeout, _Patience()
+        while True:
+            seconds = min(max(end - time.monotonic(), 0.01), POLL_SECONDS)
+            with patience.trying():
+                found = self._object("GET", f"/runs/{_part(run)}", query={"wait": f"{seconds:.3f}"})
+                if found["settled"] or time.monotonic() >= end:
+                    return found
+                patience.renew()
+
+    def runs(
+        self,
+        *,
+        state: str | None = None,
+        workflow: str | None = None,
+        before: str | None = None,
+        limit: int | None = None,
+    ) -> list[Json]:
+        """Newest first. For the next page, give the last id as `before`."""
+        return self._list("/runs", state=state, workflow=workflow, before=before, limit=limit)
+
+    def events(self, run: str, *, follow: bool = False) -> Iterator[Json]:
+        """What has happened in a run; with `follow`, what happens until it has ended."""
+        headers: dict[str, str] = {}
+        path, query, patience = f"/runs/{_part(run)}/events", {"follow": follow}, _Patience()
+        while True:
+            with patience.trying():
+                with self._request("GET", path, query=query, headers=headers) as response:
+                    patience.renew()
+                    for event in _events(response):
+                        headers["Last-Event-ID"] = str(event["id"])
+                        yield event
+                if not query["follow"]:
+                    return
+                # A coordinator that shuts down ends the stream too.
+                query["follow"] = self.show(run)["state"] in ("queued", "running", "waiting")
+
+    def questions(self) -> list[Json]:
+        return self._list("/questions")
+
+    def answer(self, run: str, value: Any, *, question: str | None = None) -> Json:
+        return self._signal(run, "answer", value=value, question=question)
+
+    def approve(self, run: str, *, set: Json | None = None, question: str | None = None) -> Json:
+        """`set` maps dotted keys of the step's data to new values."""
+        return self._signal(run, "approve", set=set or {}, question=question)
+
+    def deny(self, run: str, *, reason: str | None = None, question: str | None = None) -> Json:
+        return self._signal(run, "deny", reason=reason, question=question)
+
+    def cancel(self, run: str) -> Json:
+        return self._signal(run, "cancel")
+
+    def retry(self, run: str) -> Json:
+        return self._signal(run, "retry")
+
+    def upload(self, *paths: str | Path) -> list[Json]:
+        """Stores files and folders, and gives the value for an input of type `file` or `files`."""
+        stored: list[Json] = []
+        for batch in _batches(folders.gather(map(Path, paths), self._settings.home)):
+            if (first := batch[0]).path and _travels_alone(first):
+                with first.path.open("rb") as file:
+                    stored.append(
+                        self._object("PUT", "/files", query={"name": first.name}, content=file)
+                    )
+            else:
+                parts = [("files", (u.name, u.path.read_bytes() if u.path else b"")) for u in batch]
+                stored += self._call("POST", "/files", files=parts)
+        return stored
+
+    def files(self, run: str, out: str | Path) -> list[Path]:
+        """Saves a run's files under `out`. A name that other content has taken gets a number."""
+        listed = (file for step in self.show(run)["steps"].values() for file in step["files"])
+        distinct = {(file["name"], httpx.URL(file["url"]).path) for file in listed}
+        saved = []
+        for name, path in sorted(distinct):
+            with self._request("GET", f"/files/{_part(path.rpartition('/')[2])}") as response:
+                saved.append(folders.save(Path(out), name, response.iter_bytes()))
+        return saved
+
+    def register(self, agent: str | Json) -> Json:
+        """`agent` is its base URL, its card's URL, or its card."""
+        return self._object("POST", "/agents", {"url" if isinstance(agent, str) else "card": agent})
+
+    def unregister(self, name: str) -> None:
+        self._call("DELETE", f"/agents/{_part(name)}")
+
+    def agents(
+        self, words: str | None = None, *, skill: str | None = None, tag: str | None = None
+    ) -> list[Json]:
+        return self._list("/agents", q=words, skill=skill, tag=tag)
+
+    def grant(self, skill: str, team: str, *, revoke: bool = False) -> None:
+        self._call("DELETE" if revoke else "PUT", "/grants", query={"skill": skill, "team": team})
+
+    def validate(self, workflow: Json) -> Json:
+        return self._object("POST", "/validations", {"workflow": workflow})
+
+    def publish(self, workflow: Json) -> Json:
+        return self._object("POST", "/workflows", {"workflow": workflow})
+
+    def unpublish(self, name: str) -> None:
+        self._call("DELETE", f"/workflows/{_part(name)}")
+
+    def workflows(self) -> list[Json]:
+        return self._list("/workflows")
+
+    def workflow(self, name: str) -> Json:
+        """A published workflow, with its `document`."""
+        return self._object("GET", f"/workflows/{_part(name)}")
+
+    def emit(self, name: str, data: Any = None, *, id: str) -> Json:
+        """Posts an event for `triggers`. A repeated `id` starts nothing again."""
+        return self._object("POST", "/events", {"id": id, "name": name, "data": data})
+
+    def prune(self, older_than: str) -> Json:
+        """Deletes runs that ended longer ago than a duration such as `30d`, and unused files."""
+        return self._object("POST", "/prune", {"older_than": older_than})
+
+    def _signal(self, run: str, verb: str, **body: Any) -> Json:
+        return self._object("POST", f"/runs/{_part(run)}/{verb}", body)
+
+    def _list(self, path: str, **query: Any) -> list[Json]:
+        return list(
+            self._call("GET", path, query={k: v for k, v in query.items() if v is not None})
+        )
+
+    def _object(self, method: str, path: str, body: Json | None = None, **options: Any) -> Json:
+        return dict(self._call(method, path, json=body, **options))
+
+    def _call(self, method: str, path: str, **options: Any) -> Any:
+        with self._request(method, path, **options) as response:
+            content = response.read()
+        try:
+            return json.loads(content or b"{}")
+        except ValueError:
+            detail = f"What answers at {self._url()} is not a Stretto coordinator."
+            raise ClientError(502, {"detail": detail}) from None
+
+    @contextmanager
+    def _request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        **body: Any,
+    ) -> Iterator[httpx.Response]:
+        url = self._url()
+        sent = {"Authorization": f"Bearer {self._token()}", **self._trace, **(headers or {})}
+        try:
+            with self._http.stream(
+                method, f"{url}/v1{path}", params=query, headers=sent, **body
+            ) as reply:
+                if not reply.is_success:
+                    raise ClientError(reply.status_code, _problem(reply, url))
+                yield reply
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
+            raise ClientError(400, {"detail": f"{url!r} is not an HTTP(S) URL."}) from error
+        except httpx.LocalProtocolError:  # Its text would quote the token.
+            detail = "The token or the idempotency key has characters that HTTP does not allow."
+            raise ClientError(400, {"detail": detail}) from None
+        except httpx.RequestError as error:
+            detail = f"The coordinator at {url} cannot be reached: {str(error) or 'timed out'}"
+            raise ClientError(UNREACHABLE, {"detail": detail}) from error
+
+    def _url(self) -> str:
+        """Looked up each time, since the home's coordinator may come back on another port."""
+        if url := self._settings.url or presence.coordinator_url(self._settings.home):
+            return url.rstrip("/")
+        detail = (
+            f"No coordinator runs for {self._settings.home}. "
+            "Start one with `stretto up`, or name one in STRETTO_URL."
+        )
+        raise ClientError(UNREACHABLE, {"detail": detail})
+
+    def _token(self) -> str:
+        if self._settings.token:
+            return self._settings.token.get_secret_value().strip()
+        return self._issuer.mint(Caller("local", scopes=OPERATOR_SCOPES), COORDINATOR_AUDIENCE)
+
+    @cached_property
+    def _issuer(self) -> Issuer:
+        return Issuer.load(self._settings)
+
+
+class _Patience:
+    """Outlasts a restart of the coordinator, or of what stands in front of it."""
+
+    def __init__(self) -> None:
+        self._end: float | None = None
+
+    def renew(self) -> None:
+        self._end = None
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        try:
+            yield
+        except ClientError as error:
+            self._end = self._end or time.monotonic() + RECONNECT_SECONDS
+            if error.status < 500 or time.monotonic() > self._end:
+                raise
+            time.sleep(RECONNECT_PAUSE)
+
+
+def _part(text: str) -> str:
+    """One segment of a path, even when it is `..` or empty."""
+    return quote(text or " ", safe="", errors="replace").replace(".", "%2E")
+
+
+def _problem(response: httpx.Response, url: str) -> Json:
+    try:
+        return dict(json.loads(response.read()))
+    except (ValueError, TypeError):
+        return {"detail": f"{url} answered HTTP {response.status_code}."}
+
+
+def _events(response: httpx.Response) -> Iterator[Json]:
+    # Not `iter_lines`, which also breaks at characters that JSON may hold, such as U+2028.
+    rest = b""
+    for chunk in response.iter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from (json.loads(line[5:]) for line in lines if line.startswith(b"data:"))
+
+
+def _travels_alone(upload: folders.Upload) -> bool:
+    return upload.size > BATCH_BYTES or bool(_ESCAPED_IN_MULTIPART.search(upload.name))
+
+
+def _batches(uploads: Sequence[folders.Upload]) -> Iterator[list[folders.Upload]]:
+    batch: list[folders.Upload] = []
+    room = 0
+    for upload in uploads:
+        needed = BATCH_BYTES + 1 if _travels_alone(upload) else upload.size
+        if batch and (needed > room or len(batch) == BATCH_FILES):
+            yield batch
+            batch = []
+        room = (room if batch else BATCH_BYTES) - needed
+        batch.append(upload)
+    if batch:
+        yield batch
