@@ -95,7 +95,7 @@ class Child:
         with os.fdopen(self._pipe, "rb") as pipe:
             said = select.select([pipe], [], [], START_SECONDS)[0] and pipe.readline()
         silence = {"error": "It ended or hung without saying why.", "code": FAILED}
-        message = json.loads(said) if said else silence
+        message: dict[str, Any] = json.loads(said) if said else silence
         if "error" in message:
             text = f"{self.label} did not start. {message['error']}\nIts log is {self.log}"
             raise CommandError(text, code=message["code"])

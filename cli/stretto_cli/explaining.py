@@ -78,7 +78,7 @@ def _result(run: Json) -> Iterator[Text]:
             yield from _section("Evidence", [line for each in evidence for line in _quote(each)])
             if isinstance(own_gaps := rest.pop("gaps", None), list):
                 gaps += map(str, own_gaps)
-            details = {key: value for key, value in rest.items() if value and key != "claims"}
+            details = {str(key): value for key, value in rest.items() if value and key != "claims"}
             lines = [
                 f"{key.replace('_', ' ')}: {_as_text(value)}" for key, value in details.items()
             ]

@@ -57,6 +57,7 @@ def host_agent(ready: Ready, target: Target, home: Path, coordinator: str, lasti
 
     os.environ.pop("STRETTO_PUBLIC_URL", None)
     os.environ.update(STRETTO_HOME=str(home), STRETTO_URL=coordinator)
+    os.environ.setdefault("STRETTO_DRAIN_SECONDS", "1")  # Someone is waiting at the terminal.
     log_to_stderr()
     (agent,) = target.load().values()
     presence = Presence(home, "agent", name=agent.name, lasting=lasting)

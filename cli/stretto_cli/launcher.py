@@ -112,11 +112,14 @@ class Launcher:
             return
         with self.turn(), self.operator() as operator:
             self._register(operator, self._missing(brought))
-            offered = {skill for agent in operator.agents() for skill in agent["skills"]}
-            wanted = _with_nested(operator, skills) - offered
-            self._register(operator, targets(ROLES[skill] for skill in sorted(wanted & set(ROLES))))
+            needed, listed = _with_nested(operator, skills), operator.agents()
+            unoffered = needed.difference(*(agent["skills"] for agent in listed))
+            bundled = targets(ROLES[skill] for skill in sorted(unoffered) if skill in ROLES)
+            self._register(operator, bundled)
             # Those of another command count too: they last only while some command holds the lease.
-            self.is_temporary |= any(not r.facts.get("lasting") for r in self._agents())
+            passing = {each.facts["name"] for each in self._agents() if not each.facts["lasting"]}
+            shared = any(a["name"] in passing and needed & set(a["skills"]) for a in listed)
+            self.is_temporary |= bool(brought or bundled or shared)
 
     def provide_again(self, run: Json, brought: Sequence[Target]) -> None:
         """`provide` for a run that has begun. What is `brought` now replaces what was before."""

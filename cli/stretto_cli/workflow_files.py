@@ -79,7 +79,7 @@ def read_inputs(
             problems.append(Problem(("inputs", name), str(error)))
     with file.locating():
         refuse(problems)
-        bind_inputs(Workflow.model_construct(inputs=declared), given)
+        bind_inputs(Workflow.model_construct(name=file.name, inputs=declared, steps={}), given)
     return {name: value for name, value in given.items() if name not in paths}, paths
 
 
