@@ -4,13 +4,12 @@ import json
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
-from textwrap import indent
 from typing import Any
 
 from rich.text import Text
 
 from stretto.client import Json
-from stretto_cli.output import columns, one_line, state_of, styled
+from stretto_cli.output import columns, console, one_line, state_of, styled
 
 
 def explanation(run: Json) -> Iterator[Text]:
@@ -99,7 +98,7 @@ def _result(run: Json) -> Iterator[Text]:
 def _quote(evidence: Any) -> Iterator[Text]:
     match evidence:
         case {"quote": quote, "source": source}:
-            yield Text("  ") + one_line(f'"{quote}"')
+            yield _indented(f'"{" ".join(str(quote).split())}"')
             place = ", ".join(str(each) for each in (source, evidence.get("locator")) if each)
             yield Text("    ") + one_line(place, "dim")
         case _:
@@ -142,7 +141,10 @@ def _section(title: str, lines: list[Text]) -> list[Text]:
 
 
 def _indented(text: str, style: str = "") -> Text:
-    return styled(indent(text, "  "), style)
+    """Broken between words on a terminal; whole in a pipe, so that it can be searched."""
+    block = styled(text, style)
+    lines = block.wrap(console(), console().width - 2) if console().is_terminal else block.split()
+    return Text("\n").join(Text("  ") + line for line in lines)
 
 
 def _as_text(value: Any) -> str:

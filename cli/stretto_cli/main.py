@@ -1,6 +1,7 @@
 """The entry point. It imports only the command that was asked for."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -42,7 +43,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         name = _chosen(words[:1])
         module, summary = COMMANDS[name]
+        gc.disable()  # Importing makes many objects and no garbage.
         command = getattr(import_module(f"stretto_cli.commands.{module}"), name)
+        gc.freeze()
+        gc.enable()
         parser = argparse.ArgumentParser(f"stretto {name}", description=summary, allow_abbrev=False)
         for add in command.arguments:
             add(parser)

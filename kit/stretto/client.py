@@ -4,8 +4,9 @@ import json
 import math
 import os
 import re
+import ssl
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ import httpx
 from stretto import folders, presence
 from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
 from stretto.settings import Settings
+from stretto_cards.urls import is_http_url
 
 Json = dict[str, Any]
 
@@ -25,12 +27,9 @@ POLL_SECONDS = 30.0
 RECONNECT_SECONDS = 60.0
 """How long `wait` and `events` keep trying while the coordinator is away."""
 RECONNECT_PAUSE = 0.25
-BATCH_FILES = 200
-BATCH_BYTES = 16 << 20
 UNREACHABLE = 503
 
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
-_ESCAPED_IN_MULTIPART = re.compile(r'["\\\x00-\x1f]')
 
 
 class ClientError(Exception):
@@ -63,7 +62,13 @@ class Client:
         self._trace = next(({"traceparent": t} for t in offered if _TRACEPARENT.fullmatch(t)), {})
         # A proxy in the environment is not the way to this machine.
         direct = dict.fromkeys(("all://127.0.0.1", "all://localhost"))
-        self._http = httpx.Client(timeout=httpx.Timeout(REQUEST_SECONDS, connect=10), mounts=direct)
+        # Loading the authorities is slow, and plain HTTP needs none. This context trusts nobody.
+        is_tls = (self._settings.url or "").lower().startswith("https:")
+        self._http = httpx.Client(
+            timeout=httpx.Timeout(REQUEST_SECONDS, connect=10),
+            mounts=direct,
+            verify=is_tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -161,8 +166,8 @@ class Client:
     def upload(self, *paths: str | Path) -> list[Json]:
         """Stores files and folders, and gives the value for an input of type `file` or `files`."""
         stored: list[Json] = []
-        for batch in _batches(folders.gather(map(Path, paths), self._settings.home)):
-            if (first := batch[0]).path and _travels_alone(first):
+        for batch in folders.batches(folders.gather(map(Path, paths), self._settings.home)):
+            if (first := batch[0]).path and folders.travels_alone(first):
                 with first.path.open("rb") as file:
                     stored.append(
                         self._object("PUT", "/files", query={"name": first.name}, content=file)
@@ -260,8 +265,8 @@ class Client:
                 if not reply.is_success:
                     raise ClientError(reply.status_code, _problem(reply, url))
                 yield reply
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
-            raise ClientError(400, {"detail": f"{url!r} is not an HTTP(S) URL."}) from error
+        except httpx.InvalidURL as error:
+            raise ClientError(400, {"detail": f"The request cannot be made: {error}"}) from error
         except httpx.LocalProtocolError:  # Its text would quote the token.
             detail = "The token or the idempotency key has characters that HTTP does not allow."
             raise ClientError(400, {"detail": detail}) from None
@@ -272,6 +277,8 @@ class Client:
     def _url(self) -> str:
         """Looked up each time, since the home's coordinator may come back on another port."""
         if url := self._settings.url or presence.coordinator_url(self._settings.home):
+            if not is_http_url(url):
+                raise ClientError(400, {"detail": f"{url!r} is not an HTTP(S) URL."})
             return url.rstrip("/")
         detail = (
             f"No coordinator runs for {self._settings.home}. "
@@ -327,21 +334,3 @@ def _events(response: httpx.Response) -> Iterator[Json]:
     for chunk in response.iter_bytes():
         *lines, rest = (rest + chunk).split(b"\n")
         yield from (json.loads(line[5:]) for line in lines if line.startswith(b"data:"))
-
-
-def _travels_alone(upload: folders.Upload) -> bool:
-    return upload.size > BATCH_BYTES or bool(_ESCAPED_IN_MULTIPART.search(upload.name))
-
-
-def _batches(uploads: Sequence[folders.Upload]) -> Iterator[list[folders.Upload]]:
-    batch: list[folders.Upload] = []
-    room = 0
-    for upload in uploads:
-        needed = BATCH_BYTES + 1 if _travels_alone(upload) else upload.size
-        if batch and (needed > room or len(batch) == BATCH_FILES):
-            yield batch
-            batch = []
-        room = (room if batch else BATCH_BYTES) - needed
-        batch.append(upload)
-    if batch:
-        yield batch

@@ -11,7 +11,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+BATCH_FILES = 200
+BATCH_BYTES = 16 << 20
 MAX_NAME_BYTES = 200
+
+_ESCAPED_IN_MULTIPART = re.compile(r'["\\\x00-\x1f]')
 
 logger = logging.getLogger("stretto.client")
 
@@ -61,6 +65,24 @@ def _walk(path: Path, name: str, seen: set[Path]) -> Iterator[Upload]:
             raise
         logger.warning("%s cannot be read, and is sent empty: %s.", path, error.strerror)
         yield Upload(name, None)
+
+
+def travels_alone(upload: Upload) -> bool:
+    return upload.size > BATCH_BYTES or bool(_ESCAPED_IN_MULTIPART.search(upload.name))
+
+
+def batches(uploads: Iterable[Upload]) -> Iterator[list[Upload]]:
+    batch: list[Upload] = []
+    room = 0
+    for upload in uploads:
+        needed = BATCH_BYTES + 1 if travels_alone(upload) else upload.size
+        if batch and (needed > room or len(batch) == BATCH_FILES):
+            yield batch
+            batch = []
+        room = (room if batch else BATCH_BYTES) - needed
+        batch.append(upload)
+    if batch:
+        yield batch
 
 
 def save(folder: Path, name: str, content: Iterable[bytes]) -> Path:

@@ -104,7 +104,7 @@ def test_denying_fails_a_run_and_canceling_cancels_it(client):
 
 
 def test_a_large_folder_with_odd_names_is_uploaded_whole(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("stretto.client.BATCH_BYTES", 1000)
+    monkeypatch.setattr("stretto.folders.BATCH_BYTES", 1000)
     names = [*(f"{n}.txt" for n in range(450)), 'say "hi".md', "a\\b\n.md", "文档/说明.md", "big"]
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)

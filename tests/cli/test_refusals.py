@@ -59,6 +59,19 @@ def test_a_bad_call_exits_with_2_and_starts_nothing(here, capsys, line, message)
     assert not (here.home / "logs").exists()
 
 
+@pytest.mark.parametrize(
+    ("variable", "line"),
+    [
+        ("STRETTO_URL", "runs"),
+        ("STRETTO_DATABASE_URL", "migrate"),
+        ("STRETTO_MAX_ACTIVE_RUNS", "migrate"),
+    ],
+)
+def test_a_bad_variable_exits_with_2(here, monkeypatch, variable, line):
+    monkeypatch.setenv(variable, "junk")
+    assert main([line]) == 2
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit, match="0"):

@@ -7,7 +7,7 @@ from datetime import timedelta
 from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
 from stretto.identity.caller import DEFAULT_TENANT
 from stretto.settings import Settings
-from stretto_cli.command import DONE, argument, command
+from stretto_cli.command import DONE, CommandError, argument, command
 from stretto_cli.launcher import connected
 from stretto_cli.output import report
 
@@ -45,10 +45,15 @@ def prune(args: Namespace) -> int:
 
 @command()
 def migrate(args: Namespace) -> int:
+    from sqlalchemy.exc import ArgumentError
+
     from stretto_coordinator.ledger.opening import open_ledger
     from stretto_coordinator.settings import CoordinatorSettings
 
-    asyncio.run(open_ledger(CoordinatorSettings().ledger_url).close())
+    try:
+        asyncio.run(open_ledger(CoordinatorSettings().ledger_url).close())
+    except ArgumentError:
+        raise CommandError("STRETTO_DATABASE_URL is not a postgresql://… URL.") from None
     report(args, {"migrated": True}, ["The ledger is up to date."])
     return DONE
 
