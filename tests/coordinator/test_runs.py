@@ -210,7 +210,7 @@ async def test_what_is_typed_at_an_auth_question_is_never_stored(mesh):
     async with Stub() as stub:
         paused, done = task("AUTH_REQUIRED", "Sign in."), task("COMPLETED")
         stub.on("SendStreamingMessage", Stream({"task": paused}), Stream({"task": done}))
-        stub.on("GetTask", paused)
+        stub.on("GetTask", lambda _: done if len(stub.messages) > 1 else paused)
         await mesh.register(stub.url)
         run = await mesh.run("steps: {a: {skill: work}}")
         run = await mesh.send(run, "answer", value="hunter2-password")

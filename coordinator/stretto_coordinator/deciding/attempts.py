@@ -127,7 +127,7 @@ def heard(draft: Draft, happening: Heard) -> None:
             _stopped(draft, path, attempt, news)
         case Failed():
             _go_on(draft, path)
-            _failed(draft, path, attempt, news)
+            attempt_failed(draft, path, news)
         case _ if attempt.phase not in (Phase.FOLLOWING, Phase.LOOKING):
             pass
         case Progressed(text=text):
@@ -199,19 +199,6 @@ def check_clocks(draft: Draft, path: StepId) -> None:
         (rest if attempt.phase is Phase.LOOKING else look)(draft, path)
 
 
-def _failed(draft: Draft, path: StepId, attempt: Attempt, failed: Failed) -> None:
-    if attempt.reply and failed.outcome is Outcome.NOT_STARTED:
-        if failed.failure is FailureClass.TRANSIENT and not attempt.delivered:
-            # The task still waits for this answer, and a new attempt would throw it away.
-            wait = backoff(draft, path, attempt.looks + 1, failed.retry_after)
-            draft.update_attempt(
-                path, phase=Phase.PARKED, look_at=draft.now + wait, looks=attempt.looks + 1
-            )
-            return
-        failed = replace(failed, outcome=Outcome.UNKNOWN)  # It worked before it paused.
-    attempt_failed(draft, path, failed)
-
-
 def _stopped(draft: Draft, path: StepId, attempt: Attempt, news: Stopped | Failed) -> None:
     reason = draft[path].step.stop
     if isinstance(news, Stopped) and not news.confirmed:
@@ -221,9 +208,7 @@ def _stopped(draft: Draft, path: StepId, attempt: Attempt, news: Stopped | Faile
         draft.note(path, doubt)
         if reason:
             draft.update(path, gap=f"was stopped, but {doubt}")
-    outcome = (
-        Outcome.UNKNOWN if attempt.pause and news.outcome is Outcome.NOT_STARTED else news.outcome
-    )
+    outcome = news.outcome
     if reason:
         error = reason.failure and Error(reason.failure, reason.why)
         end_attempt(draft, path, error=attempt.error or error, outcome=outcome)

@@ -28,6 +28,10 @@ FAULT_PAUSE_SECONDS = 0.2
 logger = logging.getLogger(__name__)
 
 
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
 class Engine:
     def __init__(
         self, db: Database, lease: Lease, performer: Performer, settings: CoordinatorSettings
@@ -89,7 +93,7 @@ class Engine:
         room = max(0, self._capacity - self.active)
         # Runs that are admitted but not yet claimed still look due.
         limit = room + len(self._admitted) - len(self._driving) + 1
-        due, signalled = await self._ownership.work(datetime.now(UTC), limit, self._attended)
+        due, signalled = await self._ownership.work(_now(), limit, self._attended)
         waiting = [run_id for run_id in due if run_id not in self._admitted]
         room = max(0, self._capacity - self.active)
         for run_id in waiting[:room]:
@@ -159,7 +163,7 @@ class Engine:
 
     async def _stretch(self, claim: Claim) -> None:
         origin, name = claim.run.origin, claim.run.workflow.name
-        stretch = Stretch(claim, self._ownership, self._performer, self._committed)
+        stretch = Stretch(claim, self._ownership, self._performer, self._committed, _now)
         self._driving[origin.id] = stretch
         if origin.id in self._wanted_again:
             stretch.check_inbox()

@@ -10,7 +10,7 @@ from stretto.identity import RUNS_ANSWER, RUNS_APPROVE, Caller, Issuer, UrlSigne
 from stretto.reports import FilePart
 from stretto_cards import Card
 from stretto_coordinator.deciding.effects import contract_of
-from stretto_coordinator.deciding.records import Attempt, RunId, StepId
+from stretto_coordinator.deciding.records import Attempt, Phase, RunId, StepId
 from stretto_coordinator.deciding.relaying import matter_of
 from stretto_coordinator.deciding.run import Node, Run
 from stretto_coordinator.ledger.artifacts import Artifacts
@@ -65,6 +65,7 @@ class Messages:
             ),
             contract=contract_of(run, node),
             delivery=delivery,
+            was_paused=attempt.phase is Phase.LOOKING,
             answering=attempt.pause if attempt.reply else None,
             answered_by=attempt.reply.answered_by if attempt.reply else None,
             reference_task_ids=(earlier,) if earlier else (),

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from stretto.storage.errors import StorageUnavailable
 from stretto_coordinator.deciding.decide import Decision, decide
@@ -24,10 +24,6 @@ DRAIN_SECONDS = 5.0
 logger = logging.getLogger(__name__)
 
 
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
 class Stretch:
     def __init__(
         self,
@@ -35,7 +31,9 @@ class Stretch:
         ownership: Ownership,
         performer: Performer,
         committed: Callable[[Decision], None],
+        now: Callable[[], datetime],
     ) -> None:
+        self._now = now
         self._claim = claim
         self._ownership = ownership
         self._performer = performer
@@ -125,7 +123,7 @@ class Stretch:
         self._wake.set()
 
     def _decide(self, happening: Happening) -> None:
-        decision = decide(self._run, happening, _now())
+        decision = decide(self._run, happening, self._now())
         self._run = decision.run
         self._events += decision.events
         for path in decision.changed:
@@ -168,7 +166,7 @@ class Stretch:
         if timer and timer[0] != when:
             self._timers.pop(path)[1].cancel()
         if when and path not in self._timers:
-            delay = (when - _now()).total_seconds() + 0.001
+            delay = (when - self._now()).total_seconds() + 0.001
             self._timers[path] = (
                 when,
                 asyncio.get_running_loop().call_later(delay, self._tell, Due(path)),
@@ -181,11 +179,11 @@ class Stretch:
             return not sending or asyncio.get_running_loop().time() >= self._leave_by
         if self._wanted:
             return False
-        soon = _now() + SHORT_WAIT
+        soon = self._now() + SHORT_WAIT
         return all(when > soon for when, _ in self._timers.values())
 
     async def _commit(self, leaving: bool) -> dict[int, Signal]:
-        now, due = _now(), None
+        now, due = self._now(), None
         if leaving:
             due = now if self._wanted else min((w for w, _ in self._timers.values()), default=None)
         commit = Commit(

@@ -1,7 +1,6 @@
 """What the ledger accepts from outside: new runs and signals. What it accepts is not lost."""
 
 import json
-import time
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
@@ -111,7 +110,7 @@ class Intake:
                 .where(*this)
                 .values(
                     state=(RunState.RUNNING if moves else state).value,
-                    due_at=None if row.owner else time.time(),
+                    due_at=None if row.owner else 0,
                 )
             )
             self._db.notify(connection, SIGNALS_TOPIC)

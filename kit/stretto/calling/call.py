@@ -33,6 +33,8 @@ class Call:
     contract: Contract | None = None
     delivery: Literal["unsent", "maybe", "delivered"] = "unsent"
     """What is known of this message. Once it has been given to `follow`, it is at least "maybe"."""
+    was_paused: bool = False
+    """The task was paused when last seen, so finding it at work is progress."""
     answering: Paused | None = None
     answered_by: str | None = None
     reference_task_ids: tuple[str, ...] = ()

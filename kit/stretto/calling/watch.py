@@ -77,7 +77,8 @@ class Watch:
     def look(self, snapshot: pb.Task) -> None:
         self.task.replace(snapshot)
         self._whole = True
-        if not self.accepted:  # Finding a task where it was is not progress.
+        # Finding a task where it was is not progress.
+        if not (self.accepted or self._call.was_paused):
             self._position = self.task.position
         self._notice()
 

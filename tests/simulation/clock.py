@@ -1,0 +1,34 @@
+"""An event loop on which waiting takes no time."""
+
+import asyncio
+import selectors
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+class Stuck(AssertionError):
+    pass
+
+
+class _Skipping(selectors.SelectSelector):
+    elapsed = 0.0
+
+    def select(self, timeout=None):
+        if timeout is None:
+            raise Stuck("Everything is waiting, and no timer is set.")
+        self.elapsed += timeout
+        return []
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self):
+        self._skipping = _Skipping()
+        super().__init__(self._skipping)
+        self._clock_resolution = 1e-6  # Floats are coarser than the default after a few days.
+
+    def time(self):
+        return self._skipping.elapsed
+
+    def now(self):
+        return EPOCH + timedelta(seconds=self.time())

@@ -1,0 +1,40 @@
+"""The simulation holds, and it can fail."""
+
+import pytest
+from sqlalchemy import bindparam, update
+
+from stretto_coordinator.ledger import ownership
+from stretto_coordinator.ledger.tables import runs
+from tests.simulation.trial import Broken, trial
+
+SEEDS = 300
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, 50))
+def test_the_promises_hold_under_crashes_takeovers_and_a_bad_network(first):
+    for seed in range(first, first + 50):
+        try:
+            trial(seed)
+        except Exception as error:
+            error.add_note(f"Replay: python -m tests.simulation.trial --first {seed} --seeds 1")
+            raise
+
+
+def test_without_fencing_a_stale_write_lands(monkeypatch):
+    unfenced = update(runs).where(runs.c.id == bindparam("run"), bindparam("seen") >= 0)
+    monkeypatch.setattr(ownership, "_ADVANCE", unfenced.where(bindparam("held") >= 0))
+    assert "no stale write lands" in _broken_promises(lambda seed: trial(seed))
+
+
+def test_without_deduplication_a_side_effect_repeats():
+    assert "no side effect repeats" in _broken_promises(lambda s: trial(s, deduplication=False))
+
+
+def _broken_promises(run):
+    for seed in range(SEEDS):
+        try:
+            run(seed)
+        except Broken as broken:
+            yield str(broken)
+        except Exception:  # A broken ledger can fail in other ways first.
+            continue
