@@ -94,7 +94,11 @@ TRIP = """
     steps:
       flight: {skill: book, text: F, undo: {skill: release, text: "${{ result.text }}"}}
       ticket: {skill: print, needs: flight}
-      hotel: {skill: book, text: H, needs: ticket, undo: {skill: release, text: "${{ result.text }}"}}
+      hotel:
+        skill: book
+        text: H
+        needs: ticket
+        undo: {skill: release, text: "${{ result.text }}"}
       car: {skill: rent, needs: hotel}
 """
 

@@ -13,7 +13,8 @@ def peak(world, seconds):
 def test_for_each_keeps_the_order_and_its_concurrency(world):
     world.scripts["x"] = [lambda message: [1, done(data=message.data)]]
     run = world.start("""
-        steps: {a: {skill: x, for_each: [1, 2, 3, 4, 5], concurrency: 2, data: "${{ item * index }}"}}
+        steps:
+          a: {skill: x, for_each: [1, 2, 3, 4, 5], concurrency: 2, data: "${{ item * index }}"}
     """)
     assert (run.output, peak(world, 1)) == ([0, 2, 6, 12, 20], 2)
 
@@ -41,7 +42,8 @@ def test_a_waiting_item_holds_no_slot(world):
 def test_at_least_says_how_many_items_must_succeed(world, at_least, state):
     world.scripts["x"] = [lambda m: failed() if m.data == 2 else done(data=m.data)]
     run = world.start(f"""
-        steps: {{a: {{skill: x, for_each: [1, 2, 3], at_least: {at_least}, data: "${{{{ item }}}}"}}}}
+        steps:
+          a: {{skill: x, for_each: [1, 2, 3], at_least: {at_least}, data: "${{{{ item }}}}"}}
         output: ${{{{ [steps.a.data, steps.a.results.map(r, r.state)] }}}}
     """)
     assert (run.state, run.gaps) == (state, ["a[1] failed: It broke"])
@@ -139,7 +141,11 @@ def test_an_agents_text_is_never_evaluated(world):
         inputs: {secret: string}
         steps:
           a: {skill: evil}
-          b: {skill: x, needs: a, for_each: "${{ steps.a.data }}", text: "${{ item }} ${{ steps.a.text }}"}
+          b:
+            skill: x
+            needs: a
+            for_each: ${{ steps.a.data }}
+            text: ${{ item }} ${{ steps.a.text }}
         output: ${{ steps.b.text }}
     """
     assert world.start(text, {"secret": "s"}).output == "${{ inputs.secret }} ${{ inputs.secret }}"
@@ -147,7 +153,9 @@ def test_an_agents_text_is_never_evaluated(world):
 
 def test_an_expression_that_fails_names_itself_and_the_missing_field(world):
     run = world.start("""
-        steps: {a: {skill: x, data: {n: 1}}, b: {skill: x, needs: a, text: "${{ steps.a.data.m + 1 }}"}}
+        steps:
+          a: {skill: x, data: {n: 1}}
+          b: {skill: x, needs: a, text: "${{ steps.a.data.m + 1 }}"}
     """)
     error = run.steps["b"].error
     assert error.failure == "contract"
