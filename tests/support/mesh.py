@@ -40,13 +40,17 @@ def workflow(text):
 
 
 class CoordinatorProcess:
-    """It keeps its port across restarts. Settings are given by name, without STRETTO_."""
+    """It keeps its port across restarts. Settings are given by name, without STRETTO_.
 
-    def __init__(self, home, **settings):
+    `program` is given the listening socket's number, and may serve an agent instead.
+    """
+
+    def __init__(self, home, *, program=_SERVE, listener=None, **settings):
+        self._program = program
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.settings = {"home": home} | settings
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = listener or socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.log = self.home / f"coordinator-{self._listener.getsockname()[1]}.log"
         self.process = None
@@ -57,7 +61,7 @@ class CoordinatorProcess:
         fd = self._listener.fileno()
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", _SERVE, str(fd)], env=env, pass_fds=[fd], stderr=log
+                [sys.executable, "-c", self._program, str(fd)], env=env, pass_fds=[fd], stderr=log
             )
 
     def kill(self, how=signal.SIGKILL):

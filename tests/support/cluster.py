@@ -1,0 +1,43 @@
+"""A PostgreSQL server of one's own, for trials that stop and start it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class Cluster:
+    def __init__(self, folder):
+        found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+        self._command = [str(found), "--silent", "-D", str(folder)]
+        self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        if self._user:
+            shutil.chown(folder, self._user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self._options = ["-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k '' -N 200"]
+        self.url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
+        self._control("initdb", "-o", "--auth=trust --no-sync --username=postgres")
+
+    def start(self):
+        self._control("start", "--wait", *self._options)
+
+    def crash(self, check=True):
+        self._control("stop", "--mode=immediate", check=check)
+
+    def _control(self, *words, check=True):
+        subprocess.run([*self._command, *words], check=check, user=self._user, cwd="/")
+
+
+@contextmanager
+def own_cluster():
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(folder)
+        cluster.start()
+        try:
+            yield cluster
+        finally:
+            cluster.crash(check=False)
