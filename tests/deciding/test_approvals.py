@@ -141,3 +141,13 @@ def test_a_canceled_side_effect_is_settled_before_anything_is_undone(world):
     assert ([q.kind for q in run.questions], released(world)) == (["unknown_outcome"], [])
     run = world.reply("answer", "H")
     assert (run.state, released(world)) == ("canceled", ["H", "F"])
+
+
+def test_a_steps_deadline_does_not_bind_its_compensation(world):
+    world.scripts |= {"rent": [failed()], "release": [[60, done()]]}
+    run = world.start("""
+        steps:
+          a: {skill: book, deadline: 5s, undo: {skill: release}}
+          b: {skill: rent, needs: a}
+    """)
+    assert run.states["a"] == "compensated"

@@ -5,6 +5,7 @@ import selectors
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
+MAX_SPINS = 20_000
 
 
 class Stuck(AssertionError):
@@ -13,10 +14,14 @@ class Stuck(AssertionError):
 
 class _Skipping(selectors.SelectSelector):
     elapsed = 0.0
+    spins = 0
 
     def select(self, timeout=None):
         if timeout is None:
             raise Stuck("Everything is waiting, and no timer is set.")
+        self.spins = 0 if timeout else self.spins + 1
+        if self.spins == MAX_SPINS:
+            raise Stuck("Something keeps running, and no time passes.")
         self.elapsed += timeout
         return []
 

@@ -65,7 +65,7 @@ def _prepare(draft: Draft, path: StepId) -> None:
 def _start(draft: Draft, path: StepId) -> None:
     node = draft[path]
     step = node.step
-    if node.is_body and step.plan is None and not has_consent(draft, path):
+    if node.is_body and not has_consent(draft, path):
         return
     if node.spec.ask and step.kind is Kind.ASK:
         assert step.request

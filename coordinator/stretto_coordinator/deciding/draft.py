@@ -78,7 +78,8 @@ class Draft:
         if state is not State.RUNNING:
             fields |= {"admitted": False, "share": None}
         if state in ENDED:
-            fields |= {"ended_at": self.now, "finished": self.run.status.events, "stop": None}
+            fields |= {"ended_at": self.now, "finished": self.run.status.events}
+            fields |= {"stop": None, "deadline_at": None}
             self.just_ended.append(path)
         self.put(moved := replace(step, **fields | changes))
         if path != ROOT:
