@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from stretto.contract import Contract
+from stretto.contract import MAX_CALL_DEPTH, Contract
 from stretto.identity import RUNS_ANSWER, RUNS_APPROVE, Caller, skill_scope
 from stretto_coordinator.deciding.happenings import Answered, Nudged, Ordered, Signal
 from stretto_coordinator.deciding.records import Origin, Question, RunId, StepId
@@ -24,7 +24,6 @@ from stretto_coordinator.registry.directory import Directory
 from stretto_coordinator.workflow.files import digest_of, gather
 from stretto_coordinator.workflow.fitting import check_fit
 from stretto_coordinator.workflow.inputs import bind_inputs, is_file_input
-from stretto_coordinator.workflow.limits import MAX_CALL_DEPTH
 from stretto_coordinator.workflow.model import Workflow
 from stretto_coordinator.workflow.parsing import parse_workflow
 from stretto_coordinator.workflow.problems import InvalidWorkflow, Problem, refuse, suggest

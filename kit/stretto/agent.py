@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, select
+from sqlalchemy import select
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -16,10 +16,10 @@ from stretto import telemetry
 from stretto.contract import SkillTerms
 from stretto.serving.card import Profile, describe
 from stretto.serving.functions import skill_from
-from stretto.serving.server import Server, folder_of
+from stretto.serving.server import Server, database_of
 from stretto.serving.skills import Skill
 from stretto.settings import Settings
-from stretto.storage.database import Database, StorageUnavailable
+from stretto.storage.database import StorageUnavailable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -91,11 +91,7 @@ def application(agent: Agent, settings: Settings | None = None) -> Starlette:
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         telemetry.setup(agent.name)
         own = settings or Settings()
-        if own.database_url:
-            db = Database(own.database_url.get_secret_value())
-        else:
-            file = folder_of(agent.name, own) / "tasks.db"
-            db = Database(URL.create("sqlite", database=str(file)).render_as_string())
+        db = database_of(agent.name, own)
 
         async def health(_: Request) -> JSONResponse:
             try:

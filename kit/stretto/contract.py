@@ -13,6 +13,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 CONTRACT_URI = "urn:stretto:contract:v1"
+MAX_CALL_DEPTH = 8
+"""Workflows and agents calling each other."""
 
 
 class FailureClass(StrEnum):

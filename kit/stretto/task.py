@@ -7,15 +7,17 @@ import mimetypes
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, Generic, TypeVar, cast, overload
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from stretto.contract import Contract
 from stretto.identity import Caller
 from stretto.reports import FilePart
+from stretto.serving.actions import Action
 from stretto.serving.files import File, is_relative
 from stretto.serving.messages import violations_in
 from stretto.serving.passes import Pass
@@ -23,8 +25,29 @@ from stretto.serving.pauses import Pause
 
 T = TypeVar("T")
 
+CALL_SECONDS = 120.0
+"""How long a callee may work without a result or a pause, unless the call says otherwise."""
+
 # Work inside `once` is skipped on later passes, so its pauses are counted apart from the rest.
 _inside: ContextVar[str] = ContextVar("inside_once", default="")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The result of another agent's task."""
+
+    text: str
+    data: Any
+    files: Sequence[File]
+
+
+@dataclass(frozen=True, slots=True)
+class Deed(Generic[T]):
+    """An action that is known to have happened."""
+
+    evidence: T
+    repeated: bool
+    """It was done before, for other work than this."""
 
 
 class Task:
@@ -128,6 +151,108 @@ class Task:
         await self._pass.resume(key)
         return credential
 
+    @overload
+    async def call(
+        self,
+        target: str,
+        text: str = "",
+        *,
+        data: Any = None,
+        files: Sequence[File | Path] = (),
+        skill: str | None = None,
+        timeout: float = CALL_SECONDS,
+    ) -> Reply: ...
+    @overload
+    async def call(
+        self,
+        target: str,
+        text: str = "",
+        *,
+        data: Any = None,
+        files: Sequence[File | Path] = (),
+        expects: type[T],
+        skill: str | None = None,
+        timeout: float = CALL_SECONDS,
+    ) -> T: ...
+
+    async def call(
+        self,
+        target: str,
+        text: str = "",
+        *,
+        data: Any = None,
+        files: Sequence[File | Path] = (),
+        expects: Any = None,
+        skill: str | None = None,
+        timeout: float = CALL_SECONDS,
+    ) -> Any:
+        """Give another agent a task, once; on later passes, follow it on or return its result.
+
+        `target` is a skill in the coordinator's registry, or an agent's URL, which may need
+        `skill`. The callee's pauses become this task's, and its failure a `TaskError`. With
+        `expects`, the result is its data as that type. A call belongs to its message: one that
+        comes out differently on a later pass is made anew.
+        """
+        from stretto.peers.delegation import Delegation
+        from stretto.peers.requests import Request, file_parts_of
+
+        parts = await file_parts_of(files) if files else ()
+        request = Request(target, skill, text, _as_json(data), parts, timeout)
+        contents = [(part.name, part.sha256) for part in parts]
+        key = self._key("call", target, skill, text, request.data, contents)
+        result = await Delegation(self._pass, key).result(request)
+        if expects is not None:
+            return request.typed(result, expects)
+        copies = await self._pass.copy(result.files) if result.files else []
+        return Reply(result.text, result.data, tuple(file for file, _ in copies))
+
+    async def emit(self, name: str, data: Any = None) -> list[str]:
+        """Post an event to the coordinator, once. Returns the ids of the runs that it triggered."""
+        from stretto.peers.events import emit
+
+        data = _as_json(data)
+        key = self._key("emit", name, data)
+        # Named after the work and not the task, so that a step's next attempt is a repeat too.
+        event_id = hashlib.sha256(ascii((self.caller.subject, self.idempotency_key, key)).encode())
+        event = {"id": event_id.hexdigest(), "name": name, "data": data}
+        return list(await self._pass.once(f"emit:{key}", lambda: emit(self._pass, event)))
+
+    async def act(
+        self,
+        action: str,
+        key: str,
+        details: Any,
+        *,
+        scope: str | None,
+        perform: Callable[[str], object],
+        verify: Callable[[str], Awaitable[T | None] | T | None],
+        risk: Callable[[], Awaitable[str | None] | str | None] | None = None,
+    ) -> Deed[T]:
+        """Change the outside world once for `key`, whichever task asks, and keep an audit record.
+
+        The caller needs `scope`. `verify(key)` reads the outside system, and gives evidence if the
+        change is there. If it is not, and `risk()` gives no objection, the intent is recorded,
+        `perform(key)` runs, and `verify` must then find it. Raises `TaskError` otherwise.
+        """
+
+        async def look() -> Any:
+            return _freeze(evidence) if (evidence := await _awaited(verify(key))) else None
+
+        wanted = Action(
+            name=action,
+            key=key,
+            details=_as_json(details),
+            scope=scope,
+            perform=lambda: _awaited(perform(key)),
+            verify=look,
+            risk=lambda: _awaited(risk() if risk else None),
+        )
+        name = f"act:{self._key('act', action, key, wanted.details)}"
+        evidence, work = await self._pass.once(
+            name, lambda: wanted.take(self._pass, self.idempotency_key)
+        )
+        return Deed(_thaw(evidence), repeated=work != self.idempotency_key)
+
     async def progress(self, text: str) -> None:
         """Show a status line."""
         await self._pass.progress(text)
@@ -165,6 +290,10 @@ def pass_of(task: Task) -> Pass:
 
 async def _awaited(value: Awaitable[T] | T) -> T:
     return await value if inspect.isawaitable(value) else value
+
+
+def _as_json(value: Any) -> Any:
+    return to_jsonable_python(value, by_alias=True)
 
 
 def _freeze(result: object) -> dict[str, Any]:

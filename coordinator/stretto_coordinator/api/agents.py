@@ -42,6 +42,8 @@ class AgentView(BaseModel):
     conformance: dict[str, int] | None
     warnings: list[str]
     card: dict[str, Any]
+    source_url: str | None
+    """Where the card was fetched from."""
 
 
 def _view(directory: Directory, listing: Listing, verified: bool) -> AgentView:
@@ -61,6 +63,7 @@ def _view(directory: Directory, listing: Listing, verified: bool) -> AgentView:
         conformance=listing.conformance,
         warnings=list(listing.warnings),
         card=card.document,
+        source_url=card.source_url,
     )
 
 

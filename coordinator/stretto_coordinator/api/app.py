@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 from sqlalchemy import select
 
-from stretto_coordinator.api import agents, files, runs, workflows
+from stretto_coordinator.api import agents, files, runs, tokens, workflows
 from stretto_coordinator.api.guard import Guard, Here
 from stretto_coordinator.api.problems import EXPECTED, MEDIA_TYPE, ProblemDetails, explain
 from stretto_coordinator.service import Coordinator
@@ -61,6 +61,7 @@ def create_app(coordinator: Coordinator) -> FastAPI:
     app.state.coordinator = coordinator
     for router in (runs.router, files.router, agents.router, workflows.router, public):
         app.include_router(router)
+    app.include_router(tokens.router)
     app.router.routes += coordinator.a2a.routes
     app.add_middleware(Guard, coordinator=coordinator)
     return app

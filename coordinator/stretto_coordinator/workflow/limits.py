@@ -14,8 +14,6 @@ MAX_ITEMS = 20_000
 MAX_ROUNDS = 100
 MAX_PLAN_STEPS = 100
 MAX_ATTEMPTS = 100
-MAX_CALL_DEPTH = 8
-"""Workflows and agents calling each other."""
 MAX_EVENT_DEPTH = 8
 """Runs triggered by the events of triggered runs."""
 MAX_EXPRESSION_LENGTH = 2_000

@@ -66,7 +66,7 @@ class Credentials:
             tokens = OwnTokens(issuer)
             if own.exchange_url:
                 tokens = ExchangedTokens(own.exchange_url, issuer, network.client, own)
-        self._tokens = tokens
+        self.tokens = tokens
 
     async def grant(
         self, card: Card, skill: str | None, caller: Caller, *, rejected: Grant | None = None
@@ -108,9 +108,9 @@ class Credentials:
                 _add_token(grant, token, renewable=True)
             else:
                 hop = self._hop(card, skill, caller, scheme)
-                fetch = partial(self._tokens.token, hop, card.base_url)
+                fetch = partial(self.tokens.token, hop, card.base_url)
                 token = await self._cache.get((hop, card.base_url), fetch, rejected=stale)
-                _add_token(grant, token, renewable=not isinstance(self._tokens, OwnTokens))
+                _add_token(grant, token, renewable=not isinstance(self.tokens, OwnTokens))
         return grant
 
     def _hop(self, card: Card, skill: str | None, caller: Caller, scheme: Scheme) -> Caller:

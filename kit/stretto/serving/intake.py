@@ -73,17 +73,16 @@ class Intake:
         journal = await self.find(task_id, call)
         if journal.status.state == a2a.TASK_STATE_CANCELED:
             return journal
-        skill = self._skills(call.caller).get(journal.records.get("skill", ""))
-        owner = self._runner.me if skill and skill.on_cancel else None
         receipt = Receipt.model_validate(journal.records.get("receipt", {}))
         notice = agent_message(journal, [text_part("Canceled by its caller.")], receipt)
         with self._runner.expecting(task_id):
             status = Entry.status(a2a.TASK_STATE_CANCELED, notice)
-            ended_here = await self._store.end(journal, status, owner=owner)
+            # It stays ours for one more pass, which stops whatever it has set going.
+            ended_here = await self._store.end(journal, status, owner=self._runner.me)
             if ended_here:
                 self._runner.stop(task_id)
             journal = await self.find(task_id, call)
-            if ended_here and owner:
+            if ended_here:
                 self._runner.start(journal)
         if journal.status.state != a2a.TASK_STATE_CANCELED:
             raise TaskNotCancelableError("The task has already ended.")

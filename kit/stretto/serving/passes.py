@@ -16,6 +16,7 @@ from stretto.contract import Receipt, Usage
 from stretto.errors import TaskError
 from stretto.reports import FilePart
 from stretto.serving.files import Attachments, File, file_parts
+from stretto.serving.host import Host
 from stretto.serving.journal import PAUSED, Entry, Journal
 from stretto.serving.messages import Input, agent_message, text_part
 from stretto.serving.origin import Origin
@@ -29,6 +30,9 @@ HOLD_CHUNK_SECONDS = 0.05
 """The newest chunk waits this long, so that it can be marked as the last if it is."""
 MAX_INLINE_BYTES_PER_PASS = 1 << 20
 RESULT = "result"
+CALL_PROGRESS = "call:"
+CALL_ENDING = "called:"
+"""With a key, these name the records of a call to another agent."""
 _NOTHING_SPENT = Receipt()
 
 logger = logging.getLogger(__name__)
@@ -39,8 +43,11 @@ class Ousted(BaseException):
 
 
 class Pass:
-    def __init__(self, journal: Journal, store: TaskStore, attachments: Attachments) -> None:
+    def __init__(
+        self, journal: Journal, store: TaskStore, attachments: Attachments, host: Host
+    ) -> None:
         self.journal = journal
+        self.host = host
         self.origin = Origin.model_validate(journal.records["origin"])
         self.receipt = Receipt.model_validate(journal.records.get("receipt", {}))
         self.files: Sequence[File] = ()
@@ -68,6 +75,17 @@ class Pass:
     def file_parts(self) -> list[FilePart]:
         return file_parts(m for m in self.journal.history if m.role == a2a.ROLE_USER)
 
+    async def copy(self, parts: Sequence[FilePart]) -> list[tuple[File, str]]:
+        """A local copy of each file, and its digest."""
+        network = self.host.network(self.origin.listening_on)
+        return await self.host.inputs.copy(parts, self.origin.caller, network)
+
+    def open_calls(self) -> list[str]:
+        """The keys of the calls that it has begun, and not seen the end of."""
+        records = self.journal.records
+        begun = (n.removeprefix(CALL_PROGRESS) for n in records if n.startswith(CALL_PROGRESS))
+        return [key for key in begun if CALL_ENDING + key not in records]
+
     def spend(self, usage: Usage | None = None, **fields: Any) -> None:
         """Add to the receipt, and set its other `fields`. Saved with the next record or status."""
         total = self.receipt.usage + (usage or Usage())
@@ -94,6 +112,11 @@ class Pass:
                 del self._working[name]
                 done.set()
         return self.journal.records[name]
+
+    async def after(self, name: str) -> None:
+        """Returns once the work for the record `name`, if it is under way, has stopped."""
+        if other := self._working.get(name):
+            await other.wait()
 
     def answer(self, key: str) -> Input | None:
         """The latest message that resumed the pause named `key`."""

@@ -14,8 +14,8 @@ from opentelemetry.trace import StatusCode
 from stretto import telemetry
 from stretto.errors import TaskError
 from stretto.identity import Caller
-from stretto.network import Network
-from stretto.serving.files import Attachments, Inputs
+from stretto.serving.files import Attachments
+from stretto.serving.host import Host
 from stretto.serving.journal import ENDED, Journal
 from stretto.serving.passes import Ousted, Pass
 from stretto.serving.pauses import Pause, Paused
@@ -37,18 +37,16 @@ class Runner:
         *,
         me: str,
         store: TaskStore,
-        inputs: Inputs,
+        host: Host,
         attachments: Attachments,
         skills: Callable[[Caller], dict[str, Skill]],
-        network: Callable[[str], Network],
         max_tasks: int,
     ) -> None:
         self.me = me
         self._store = store
-        self._inputs = inputs
+        self._host = host
         self._attachments = attachments
         self._skills = skills
-        self._network = network
         self._max_tasks = max_tasks
         self._running: dict[str, tuple[Pass, asyncio.Task[None]]] = {}
         self._expected: Counter[str] = Counter()
@@ -71,7 +69,7 @@ class Runner:
     def start(self, journal: Journal) -> None:
         """Run a pass over a copy of `journal`, in place of any that is running."""
         self.stop(journal.id)
-        current = Pass(journal.copy(), self._store, self._attachments)
+        current = Pass(journal.copy(), self._store, self._attachments, self._host)
         # An empty context, so that the pass holds on to nothing of the request that started it.
         running = asyncio.create_task(self._run(current), context=contextvars.Context())
         self._running[journal.id] = current, running
@@ -148,6 +146,7 @@ class Runner:
                 error = _for_the_caller(cause, journal.id)
                 # A clean-up that fails is left ours, for the next sweep to try again.
                 if journal.status.state not in ENDED:
+                    await _stop_calls(current)
                     await current.fail(error)
 
     async def _perform(self, current: Pass) -> None:
@@ -170,15 +169,18 @@ class Runner:
             if timeout.expired():
                 raise too_late from None
             raise
+        await _stop_calls(current)
         try:
             await current.complete(result, skill.output_type)
         except WireError as error:
             raise TaskError(f"The result cannot be sent: {error}") from None
 
     async def _clean_up(self, current: Pass) -> None:
-        skill = self._skills(current.origin.caller).get(current.journal.records["skill"])
-        if skill and skill.on_cancel and current.journal.crashes < MAX_CRASHES:
-            await skill.on_cancel(Task(current))
+        skill = self._skills(current.origin.caller).get(current.journal.records.get("skill", ""))
+        if current.journal.crashes < MAX_CRASHES:
+            await _stop_calls(current)
+            if skill and skill.on_cancel:
+                await skill.on_cancel(Task(current))
         await current.end([])
 
     async def _skill(self, current: Pass) -> Skill:
@@ -208,11 +210,18 @@ class Runner:
         # A digest that we had to find out is recorded, so that later passes need no URL.
         learnt = current.journal.records.get("digests", {})
         parts = [replace(p, sha256=p.sha256 or learnt.get(str(i))) for i, p in enumerate(given)]
-        network = self._network(current.origin.listening_on)
-        copies = await self._inputs.copy(parts, current.origin.caller, network)
+        copies = await current.copy(parts)
         current.files = tuple(file for file, _ in copies)
         if new := {str(i): copies[i][1] for i, p in enumerate(parts) if p.url and not p.sha256}:
             await current.record("digests", learnt | new)
+
+
+async def _stop_calls(current: Pass) -> None:
+    """However a task ends, the tasks that it gave to others end with it."""
+    if keys := current.open_calls():
+        from stretto.peers.delegation import Delegation
+
+        await asyncio.gather(*(Delegation(current, key).stop() for key in keys))
 
 
 def _is_stop(raised: BaseException) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+from sqlalchemy import URL
 from starlette.routing import Route
 
 from stretto.identity import IdentitySettings, Issuer, UrlSigner, Verifier
@@ -18,7 +19,9 @@ from stretto.serving.card import Cards, Profile
 from stretto.serving.files import Attachments, Inputs
 from stretto.serving.gate import CallContexts, Gate
 from stretto.serving.handler import Handler
+from stretto.serving.host import Host
 from stretto.serving.intake import Intake
+from stretto.serving.outbox import Outbox
 from stretto.serving.push import Pushes
 from stretto.serving.runner import Runner
 from stretto.serving.settings import ServingSettings
@@ -38,6 +41,13 @@ logger = logging.getLogger(__name__)
 def folder_of(name: str, settings: Settings) -> Path:
     """Where an agent keeps its files."""
     return settings.home.absolute() / "agents" / quote(name, safe="").replace(".", "%2E")
+
+
+def database_of(name: str, settings: Settings) -> Database:
+    if settings.database_url:
+        return Database(settings.database_url.get_secret_value())
+    file = folder_of(name, settings) / "tasks.db"
+    return Database(URL.create("sqlite", database=str(file)).render_as_string())
 
 
 class Server:
@@ -79,13 +89,16 @@ class Server:
         keys = self._network(address.bound_to or "127.0.0.1") if identity.trusted_issuers else None
         self._gate = Gate(Verifier(settings, keys), address, max_bytes=limits.max_message_bytes)
 
+        outbox = Outbox(db, name, self._lease)
+        host = Host(
+            name=name, settings=settings, inputs=self._inputs, outbox=outbox, network=self._network
+        )
         self._runner = runner = Runner(
             me=self._lease.id,
             store=store,
-            inputs=self._inputs,
+            host=host,
             attachments=attachments,
             skills=cards.skills,
-            network=self._network,
             max_tasks=limits.max_tasks,
         )
         self._pushes = pushes = Pushes(db, name, store, attachments, self._network, settings)

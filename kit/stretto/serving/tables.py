@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    Text,
     text,
 )
 
@@ -77,6 +78,28 @@ pushes = Table(
     Column("due_at", Float),
     Column("failures", Integer, nullable=False),
     _sparse("agent_pushes_due", "agent", "due_at"),
+)
+
+# Neither is pruned with its task: a key must stay used, and its history readable.
+actions = Table(
+    "agent_actions",
+    metadata,
+    Column("agent", String, primary_key=True),
+    Column("tenant", String, primary_key=True),
+    Column("action", String, primary_key=True),
+    Column("key", String, primary_key=True),
+    Column("owner", String),  # The lease of the process that is at it.
+    Column("record", Text, nullable=False),
+)
+
+audit = Table(
+    "agent_audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("agent", String, nullable=False),
+    Column("key", String, nullable=False),
+    Column("record", Text, nullable=False),
+    Index("agent_audit_by_key", "agent", "key"),
 )
 
 leases = lease_table("agent_leases", metadata)

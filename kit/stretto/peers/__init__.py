@@ -1,0 +1,1 @@
+"""How a task reaches other agents, and its coordinator."""
