@@ -45,6 +45,6 @@ WITH = argument(
     dest="brought",
     action="append",
     default=[],
-    metavar="MODULE:ATTR|FILE.py",
-    help="also start this agent, or every agent in this file; repeatable",
+    metavar="MODULE:ATTR|FILE",
+    help="also start this agent or a file's agents, or publish this workflow; repeatable",
 )

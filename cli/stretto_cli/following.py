@@ -43,6 +43,17 @@ def follow(client: Client, run_id: str, args: Namespace) -> int:
     return _CODES.get(run["state"], FAILED)
 
 
+def follow_offspring(client: Client, run: Json) -> None:
+    """Sees on the runs that `run` led to, which would stall once the command's agents stop."""
+    seen = set()
+    while later := {e["id"] for e in client.runs() if e["id"] > run["id"]} - seen:
+        seen.add(run_id := min(later))
+        if client.show(run_id)["trace_id"] == run["trace_id"]:
+            other = client.wait(run_id)
+            note(f"\nIt led to a run of {other['workflow']}", style="bold")
+            say(*outcome(other), stderr=True)
+
+
 def _watch(client: Client, run_id: str, draw: Callable[[Json], None]) -> Json:
     pause = LOOK_SECONDS
     while True:

@@ -16,10 +16,17 @@ LOOPBACK = "127.0.0.1"
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """Where local agents are: a module or file, perhaps an attribute, and whence it was named."""
+    """Where local agents are: a module or file, perhaps an attribute, and whence it was named.
+
+    `--with` may name a workflow file in its place.
+    """
 
     name: str
     folder: str
+
+    @property
+    def is_workflow(self) -> bool:
+        return Path(self.name).suffix in (".yaml", ".yml", ".json")
 
     def load(self) -> dict[str, Any]:
         os.chdir(self.folder)
@@ -56,6 +63,7 @@ def host_agent(ready: Ready, target: Target, home: Path, coordinator: str, lasti
     from stretto.serving.process import serve
 
     os.environ.pop("STRETTO_PUBLIC_URL", None)
+    os.environ.pop("STRETTO_TOKEN", None)  # The person's, which is never passed on.
     os.environ.update(STRETTO_HOME=str(home), STRETTO_URL=coordinator)
     os.environ.setdefault("STRETTO_DRAIN_SECONDS", "1")  # Someone is waiting at the terminal.
     log_to_stderr()

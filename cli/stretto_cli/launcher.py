@@ -24,6 +24,7 @@ from stretto_cli import hosting
 from stretto_cli.children import POLL_SECONDS, START_SECONDS, STOP_SECONDS, Child, Lease, Ready
 from stretto_cli.command import FAILED, CommandError
 from stretto_cli.hosting import LOOPBACK, Target
+from stretto_cli.workflow_files import read_workflow
 
 
 def targets(names: Iterable[str]) -> list[Target]:
@@ -102,7 +103,10 @@ class Launcher:
         return str(child.ready())
 
     def provide(self, skills: Iterable[str], brought: Sequence[Target] = ()) -> None:
-        """Starts the agents that are brought, then bundled ones for skills that nobody offers."""
+        """Starts the agents that are brought, then bundled ones for skills that nobody offers.
+
+        Then it publishes the workflows that are brought, in their order.
+        """
         if not self.is_local:
             if brought:
                 raise CommandError(
@@ -110,8 +114,10 @@ class Launcher:
                     "Use `stretto serve MODULE:ATTR --register`."
                 )
             return
+        files = [read_workflow(Path(t.folder, t.name)) for t in brought if t.is_workflow]
+        skills = [*skills, *(skill for file in files for skill in file.workflow.skills)]
         with self.turn(), self.operator() as operator:
-            self._register(operator, self._missing(brought))
+            self._register(operator, self._missing([t for t in brought if not t.is_workflow]))
             needed, listed = _with_nested(operator, skills), operator.agents()
             unoffered = needed.difference(*(agent["skills"] for agent in listed))
             bundled = targets(ROLES[skill] for skill in sorted(unoffered) if skill in ROLES)
@@ -120,6 +126,9 @@ class Launcher:
             passing = {each.facts["name"] for each in self._agents() if not each.facts["lasting"]}
             shared = any(a["name"] in passing and needed & set(a["skills"]) for a in listed)
             self.is_temporary |= bool(brought or bundled or shared)
+        for file in files:
+            with file.locating():
+                self.client.publish(file.document)
 
     def provide_again(self, run: Json, brought: Sequence[Target]) -> None:
         """`provide` for a run that has begun. What is `brought` now replaces what was before."""

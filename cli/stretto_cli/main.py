@@ -33,6 +33,7 @@ COMMANDS = {
     "coordinator": ("servers", "serve the coordinator alone"),
     "serve": ("servers", "serve one agent"),
     "token": ("upkeep", "print a token of the local issuer"),
+    "audit": ("audit", "list what an agent did to the outside world, and for whom"),
     "prune": ("upkeep", "delete old runs and unused files"),
     "migrate": ("upkeep", "bring the ledger's tables up to date"),
 }

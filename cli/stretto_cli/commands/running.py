@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stretto.client import Client, Json
 from stretto_agents.catalog import WORKFLOWS
 from stretto_cli.command import DONE, RUN, WITH, CommandError, argument, command
-from stretto_cli.following import follow
+from stretto_cli.following import follow, follow_offspring
 from stretto_cli.launcher import connected, targets
 from stretto_cli.output import note, report
 from stretto_cli.workflow_files import WorkflowFile, read_inputs, read_workflow
@@ -61,7 +61,10 @@ def run(args: Namespace) -> int:
             return DONE
         launcher.remember(started["id"], brought)
         note(f"Run {started['id']} of {started['workflow']}", style="bold")
-        return follow(client, started["id"], args)
+        code = follow(client, started["id"], args)
+        if any(target.is_workflow for target in brought):
+            follow_offspring(client, started)
+        return code
 
 
 @command(RUN, WITH)
