@@ -7,14 +7,18 @@ if TYPE_CHECKING:
     from stretto.agent import Agent
     from stretto.client import Client, ClientError
     from stretto.errors import TaskError
+    from stretto.models.mcp import McpServer
+    from stretto.models.role import Role
     from stretto.task import Task
 
-__all__ = ["Agent", "Client", "ClientError", "Task", "TaskError"]
+__all__ = ["Agent", "Client", "ClientError", "McpServer", "Role", "Task", "TaskError"]
 
 _MODULES = {
     "Agent": "agent",
     "Client": "client",
     "ClientError": "client",
+    "McpServer": "models.mcp",
+    "Role": "models.role",
     "Task": "task",
     "TaskError": "errors",
 }

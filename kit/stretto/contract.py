@@ -98,6 +98,8 @@ class Receipt(_Wire):
     prompt_version: str | None = None
     stop_reason: str | None = None
     """Why a model loop ended: `finished`, `max_iters` or `budget`."""
+    tools_used: tuple[str, ...] = ()
+    """The tools that gave a result."""
     model_errors: int = 0
     tool_errors: int = 0
 

@@ -1,0 +1,115 @@
+"""A role: one piece of judgement, made by a model if one is configured and otherwise by rules."""
+
+import asyncio
+import hashlib
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from opentelemetry import trace
+from pydantic import BaseModel
+
+from stretto.errors import TaskError
+from stretto.models.mcp import McpServer
+from stretto.models.settings import RULES, ModelSettings, variable_for
+from stretto.models.toolbox import Toolbox, as_text
+from stretto.task import Task, pass_of
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_ITERS = 100
+"""Whatever a role or a contract asks for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Generic[T]):
+    output: T
+    made_by: str
+    """`rules`, or the `provider:model` that answered."""
+    gaps: Sequence[str]
+    """What was cut, a conclusion that was forced, and tools whose last call failed."""
+    results: Sequence[tuple[str, Any]] = ()
+    """The name and JSON result of each tool call of the model's that succeeded, in order."""
+
+
+@dataclass(frozen=True)
+class Role(Generic[T]):
+    """A prompt, the shape of its answer, and its limits. A task's contract replaces the limits.
+
+    The tools named in `required` must give a result, or the task fails. Timeouts are in seconds.
+    """
+
+    Tools = Toolbox
+    """The type of what `rules` is given."""
+
+    name: str
+    _: KW_ONLY
+    prompt: str
+    output: type[T]
+    required: Sequence[str] = ()
+    model: "str | Model | None" = None
+    max_iters: int = 8
+    model_timeout: float = 100
+    tool_timeout: float = 60
+    max_output_tokens: int = 4096
+    temperature: float = 0
+
+    @property
+    def prompt_version(self) -> str:
+        """It changes with the prompt and with the output's schema."""
+        text = self.prompt + as_text(self.output.model_json_schema())
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    async def run(
+        self,
+        task: Task,
+        request: object,
+        *,
+        tools: Sequence[Callable[..., Any] | McpServer] = (),
+        rules: Callable[[Toolbox], Awaitable[T] | T] | None = None,
+        check: Callable[[T], object] | None = None,
+    ) -> Answer[T]:
+        """Answer `request`, which is text, JSON or a pydantic model.
+
+        A model may call `tools`, and `check` raises `ValueError` to send its output back. With no
+        model configured, `rules(use)` answers, calling each tool as `await use(tool, …)`. A model
+        that fails raises `TaskError`: the rules never stand in for it.
+        """
+        settings, role = ModelSettings(), self._under(task)
+        toolbox = Toolbox(task, self.required, role.tool_timeout, settings.tool_fault)
+        for name in self.required:
+            toolbox.permit(name)
+        trace.get_current_span().set_attribute("stretto.role", self.name)
+        model = os.environ.get(variable_for(self.name)) or self.model or settings.model or RULES
+        if model != RULES:
+            if not find_spec("pydantic_ai"):
+                raise TaskError("A model needs the `models` extra. Install stretto[models].")
+            # In a thread, since the import takes seconds, in which the server must still answer.
+            loop = await asyncio.to_thread(import_module, "stretto.models.loop")
+            answer: Answer[T] = await loop.converse(
+                role, model, task, as_text(request), tools, toolbox, check
+            )
+        elif rules:
+            output = rules(toolbox)
+            output = await output if inspect.isawaitable(output) else output
+            toolbox.insist()
+            answer = Answer(output, RULES, toolbox.gaps)
+        else:
+            raise TaskError(f"The role {self.name} needs a model. Set STRETTO_MODEL.")
+        current = pass_of(task)
+        current.spend(gaps=tuple(dict.fromkeys([*current.receipt.gaps, *answer.gaps])))
+        return answer
+
+    def _under(self, task: Task) -> "Role[T]":
+        limits = {"max_iters", "model_timeout", "tool_timeout"}
+        role = replace(
+            self, **task.contract.model_dump(include=limits, exclude_none=True, by_alias=False)
+        )
+        return replace(role, max_iters=min(role.max_iters, MAX_ITERS))
