@@ -1,5 +1,6 @@
 """What every A2A request passes first: its token, its size, and the extensions that it asks for."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -56,6 +57,8 @@ class Call:
     headers: Mapping[str, str]
     refusal: Refusal | None = None
     """Set by the handler. The SDK's routes would answer any exception with 200 or 500."""
+    closing: bool = False
+    """Set by the handler just before the status update that ends its stream."""
 
     def context(self) -> ServerCallContext:
         return ServerCallContext(state={"call": self, "headers": self.headers})
@@ -106,6 +109,8 @@ class Gate:
                     if call.refusal:
                         refused = True
                         await call.refusal.response()(scope, receive, send)
+                elif call.closing and request.headers.get("a2a-version", "0.3").startswith("0."):
+                    message = {**message, "body": _marked_final(message.get("body", b""))}
                 if not refused:
                     await send(message)
 
@@ -126,6 +131,16 @@ class Gate:
         raise Refusal(
             413, f"The request is over the limit of {self._max_bytes} bytes. Send files by URL."
         )
+
+
+def _marked_final(chunk: bytes) -> bytes:
+    """0.3 wants `final` on a stream's last event. The SDK leaves it off when the task pauses."""
+    if not chunk.startswith(b"data:"):
+        return chunk
+    event = json.loads(chunk.removeprefix(b"data:"))
+    if update := event.get("result") or event.get("statusUpdate"):
+        update["final"] = True
+    return f"data: {json.dumps(event)}\r\n\r\n".encode()
 
 
 def _echo_extensions(request: Request, start: Message) -> None:

@@ -174,11 +174,13 @@ class Handler(RequestHandler):
             yield first
             async with aclosing(entries):
                 async for entry in entries:
+                    status = entry.value
+                    call.closing = isinstance(status, a2a.TaskStatus) and status.state in until
                     if event := entry.update(journal.id, journal.context_id):
                         if isinstance(event, a2a.TaskArtifactUpdateEvent):
                             self._attachments.sign([event.artifact], call.base)
                         yield event
-                    if isinstance(entry.value, a2a.TaskStatus) and entry.value.state in until:
+                    if call.closing:
                         return
 
     def _show(
