@@ -29,6 +29,8 @@ COMMANDS = {
     "unregister": ("registry", "remove an agent"),
     "grant": ("registry", "let another team offer a skill"),
     "card": ("cards", "read and judge an Agent Card"),
+    "check": ("checking", "check that an agent keeps to the A2A protocol"),
+    "test-agent": ("checking", "serve an agent that misbehaves to order, for testing callers"),
     "up": ("servers", "serve the coordinator and all bundled agents"),
     "coordinator": ("servers", "serve the coordinator alone"),
     "serve": ("servers", "serve one agent"),
@@ -45,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = _chosen(words[:1])
         module, summary = COMMANDS[name]
         gc.disable()  # Importing makes many objects and no garbage.
-        command = getattr(import_module(f"stretto_cli.commands.{module}"), name)
+        command = getattr(import_module(f"stretto_cli.commands.{module}"), name.replace("-", "_"))
         gc.freeze()
         gc.enable()
         parser = argparse.ArgumentParser(f"stretto {name}", description=summary, allow_abbrev=False)

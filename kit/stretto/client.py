@@ -187,9 +187,10 @@ class Client:
                 saved.append(folders.save(Path(out), name, response.iter_bytes()))
         return saved
 
-    def register(self, agent: str | Json) -> Json:
-        """`agent` is its base URL, its card's URL, or its card."""
-        return self._object("POST", "/agents", {"url" if isinstance(agent, str) else "card": agent})
+    def register(self, agent: str | Json, *, conformance: dict[str, int] | None = None) -> Json:
+        """`agent` is its base URL, its card's URL, or its card. `conformance` counts its checks."""
+        body = {"url" if isinstance(agent, str) else "card": agent, "conformance": conformance}
+        return self._object("POST", "/agents", body)
 
     def unregister(self, name: str) -> None:
         self._call("DELETE", f"/agents/{_part(name)}")

@@ -34,14 +34,18 @@ def agents(args: Namespace) -> int:
         metavar="SECONDS",
         help="keep trying while the coordinator cannot be reached",
     ),
+    argument("--check", action="store_true", help="admit it only if it passes `stretto check`"),
+    argument("--token", metavar="T", help="with --check: a token that the agent takes"),
+    argument("--probes", type=Path, metavar="FILE", help="with --check: messages to send"),
 )
 def register(args: Namespace) -> int:
     agent = args.agent if "://" in args.agent else _card_in(Path(args.agent))
+    counts = _checked(agent, args) if args.check else None
     end = time.monotonic() + args.wait
     with connected() as launcher:
         while True:
             try:
-                listing = launcher.client.register(agent)
+                listing = launcher.client.register(agent, conformance=counts)
                 break
             except ClientError as error:
                 if error.status < 500 or not time.monotonic() < end:
@@ -73,6 +77,14 @@ def grant(args: Namespace) -> int:
     document = {"skill": args.skill, "team": args.team, "granted": not args.revoke}
     report(args, document, [f"{args.team} {may} register agents that offer {args.skill}."])
     return DONE
+
+
+def _checked(agent: str | Json, args: Namespace) -> dict[str, int]:
+    from stretto_cli.commands.checking import admission
+
+    if not isinstance(agent, str):
+        raise CommandError("--check calls the agent, so give its URL and not a file.")
+    return admission(agent, args.token, args.probes)
 
 
 def _card_in(path: Path) -> Json:
