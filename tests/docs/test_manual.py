@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from stretto.contract import MAX_CALL_DEPTH
+from stretto_cards import read_card
 from stretto_coordinator.deciding.lifecycle import TRANSITIONS
 from stretto_coordinator.settings import CoordinatorSettings
 from stretto_coordinator.workflow import limits
@@ -73,3 +74,10 @@ def test_every_link_between_pages_leads_somewhere():
     ]
     assert links
     assert [link for link in links if not (link[0].parent / link[1]).exists()] == []
+
+
+def test_the_example_card_reads_without_a_warning():
+    reading = read_card(
+        re.search(r"```json\n(.*?)```", page("add-your-agent.md"), re.S)[1].encode()
+    )
+    assert ([skill.id for skill in reading.card.skills], reading.warnings) == (["paint"], ())

@@ -27,7 +27,9 @@ def bare_agent(skill, work, *, streaming=True):
         name=f"bare-{skill}",
         description="Written with the SDK alone.",
         version="1",
-        supported_interfaces=[AgentInterface(protocol_binding="JSONRPC", protocol_version="1.0")],
+        supported_interfaces=[
+            AgentInterface(url="unset", protocol_binding="JSONRPC", protocol_version="1.0")
+        ],
         capabilities=AgentCapabilities(streaming=streaming),
         default_input_modes=["text/plain"],
         default_output_modes=["text/plain"],
