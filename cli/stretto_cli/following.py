@@ -45,7 +45,7 @@ def follow(client: Client, run_id: str, args: Namespace) -> int:
 
 def follow_offspring(client: Client, run: Json) -> None:
     """Sees on the runs that `run` led to, which would stall once the command's agents stop."""
-    seen = set()
+    seen: set[str] = set()
     while later := {e["id"] for e in client.runs() if e["id"] > run["id"]} - seen:
         seen.add(run_id := min(later))
         if client.show(run_id)["trace_id"] == run["trace_id"]:

@@ -6,6 +6,7 @@ import re
 import runpy
 import shlex
 from collections import defaultdict
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -55,10 +56,6 @@ class Tally:
             await self.gate.wait()
         return await run(task)
 
-    def take(self):
-        counts, self.tasks = {k: len(v) for k, v in self.tasks.items()}, defaultdict(set)
-        return counts
-
 
 async def bring(mesh, name, tally):
     for path in (ROOT / each for each in EXAMPLES[name].values("--with")):
@@ -71,71 +68,92 @@ async def bring(mesh, name, tally):
             await mesh.add(agent, url=mesh.url)
 
 
-async def play(home):
-    tally, seen = Tally(), {}
-    async with own_mesh(home) as mesh:
+def start(mesh, name, **changes):
+    example = EXAMPLES[name]
+    return mesh.start(example.file.read_text(), example.inputs() | changes)
 
-        def start(name, **changes):
-            example = EXAMPLES[name]
-            return mesh.start(example.file.read_text(), example.inputs() | changes)
 
-        async def finish(runs):
-            ended = {name: await mesh.wait(run) for name, run in runs.items()}
-            listed = await mesh.call("GET", "/v1/runs?workflow=restock")
-            restocks = [await mesh.wait(run) for run in listed]
-            return {"runs": ended, "restocks": restocks, "calls": tally.take()}
+@asynccontextmanager
+async def all_started(home, tally):
+    """A mesh with every example's agents, and a run of each."""
+    async with own_mesh(home, health_interval=3600) as mesh:
+        await asyncio.gather(*(bring(mesh, name, tally) for name in EXAMPLES))
+        yield mesh, {name: await start(mesh, name) for name in EXAMPLES}
 
-        for name in EXAMPLES:
-            await bring(mesh, name, tally)
-        runs = {name: await start(name) for name in EXAMPLES}
+
+async def finish(mesh, runs, tally):
+    ended = {name: await mesh.wait(run) for name, run in runs.items()}
+    restocks = [await mesh.wait(run) for run in await mesh.call("GET", "/v1/runs?workflow=restock")]
+    calls = {name: len(tasks) for name, tasks in tally.tasks.items()}
+    return {"runs": ended, "restocks": [run["output"] for run in restocks], "calls": calls}
+
+
+async def play_calmly(home):
+    def rooms():
+        return {room.name for room in home.glob("example-books/rooms/*")}
+
+    (tally := Tally()).gate.set()
+    async with all_started(home, tally) as (mesh, runs):
+        seen = await finish(mesh, runs, tally)
+        seen["again"] = await mesh.wait(await start(mesh, "approval"))
+        asked = await mesh.wait(await start(mesh, "handoff", complaint="My kettle melted."))
+        seen["handed"] = await mesh.send(asked, "answer", value="9001")
+        seen["waiting"] = await mesh.wait(await start(mesh, "approval", booking="B18", nights=5))
+        seen["held"] = rooms()
+        seen["denied"] = await mesh.send(seen["waiting"], "deny")
+        return seen | {"kept": rooms()}
+
+
+async def play_with_a_kill(home):
+    async with all_started(home, tally := Tally()) as (mesh, runs):
         await eventually(lambda: all(len(tally.tasks[n]) > 1 for n in EXAMPLES), seconds=60)
         await asyncio.to_thread(mesh.coordinator.kill)
         tally.gate.set()
         mesh.coordinator.start()
         await mesh.ready()
-        seen["killed"] = await finish(runs)
-        seen["calm"] = await finish({name: await start(name) for name in EXAMPLES})
+        return await finish(mesh, runs, tally)
 
-        asked = await mesh.wait(await start("handoff", complaint="My kettle melted."))
-        seen["handed"] = await mesh.send(asked, "answer", value="9001")
-        seen["waiting"] = await mesh.wait(await start("approval", booking="B18", nights=5))
-        seen["held"] = {room.name for room in home.glob("example-books/rooms/*")}
-        seen["denied"] = await mesh.send(seen["waiting"], "deny")
-        seen["kept"] = {room.name for room in home.glob("example-books/rooms/*")}
-    return seen
+
+def played(play, home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STRETTO_HOME", str(home))
+        return asyncio.run(play(home))
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    """All examples share one coordinator, and one kill."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STRETTO_HOME", str(home := tmp_path_factory.mktemp("examples")))
-        return asyncio.run(play(home))
+    return played(play_calmly, tmp_path_factory.mktemp("calm"))
+
+
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    return played(play_with_a_kill, tmp_path_factory.mktemp("killed"))
 
 
 def test_every_example_is_in_the_manual():
     assert set(EXAMPLES) == {path.parent.name for path in ROOT.glob("examples/*/workflow.yaml")}
 
 
+@pytest.mark.services
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_survives_a_kill_with_no_call_repeated(seen, name):
-    run = seen["killed"]["runs"][name]
+def test_an_example_survives_a_kill_with_no_call_repeated(seen, killed, name):
+    run = killed["runs"][name]
     assert (run["state"], run["output"]) == ("succeeded", EXAMPLES[name].output), run
-    assert seen["killed"]["calls"][name] == seen["calm"]["calls"][name]
+    assert (killed["calls"][name], killed["restocks"]) == (seen["calls"][name], seen["restocks"])
 
 
-@pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"approval"}))
+@pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_gives_what_the_manual_shows(seen, name):
-    run = seen["calm"]["runs"][name]
+    run = seen["runs"][name]
     assert (run["state"], run["output"]) == ("succeeded", EXAMPLES[name].output), run
 
 
-def test_each_sale_triggers_one_restock(seen):
-    assert [run["output"] for run in seen["calm"]["restocks"]] == ["Ordered 8 tea for $20.00."] * 2
+def test_a_sale_triggers_one_restock(seen):
+    assert seen["restocks"] == ["Ordered 8 tea for $20.00."]
 
 
 def test_a_second_run_for_one_booking_charges_nothing(seen):
-    assert seen["calm"]["runs"]["approval"]["output"] == "$240 was already paid for B17."
+    assert seen["again"]["output"] == "$240 was already paid for B17."
 
 
 def test_a_handoff_does_not_ask_again(seen):

@@ -42,4 +42,6 @@ def _data_parts(call: Call) -> list[Part]:
     if call.data is None:
         return []
     skill = None if pause else call.card.skill(call.skill)
-    return [wire.data_part(call.data, skill.input_media_type if skill else None)]
+    media_type = (skill and skill.input_media_type) or ""
+    # A skill that prefers text says so with a type that no data part can have.
+    return [wire.data_part(call.data, None if media_type.startswith("text/") else media_type)]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NoReturn
@@ -111,4 +112,6 @@ async def _to_the_end(work: Awaitable[Json | None]) -> Json | None:
     try:
         return await asyncio.shield(running)
     finally:
-        await asyncio.wait([running])
+        while not running.done():
+            with suppress(asyncio.CancelledError):  # The first one is on its way up already.
+                await asyncio.wait([running])
