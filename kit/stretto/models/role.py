@@ -46,8 +46,8 @@ class Role(Generic[T]):
     The tools named in `required` must give a result, or the task fails. Timeouts are in seconds.
     """
 
-    Tools = Toolbox
-    """The type of what `rules` is given."""
+    class Tools(Toolbox):
+        """What `rules` is given: `await use(tool, …)` calls a tool, if `use.allows(name)`."""
 
     name: str
     _: KW_ONLY
@@ -73,7 +73,7 @@ class Role(Generic[T]):
         request: object,
         *,
         tools: Sequence[Callable[..., Any] | McpServer] = (),
-        rules: Callable[[Toolbox], Awaitable[T] | T] | None = None,
+        rules: Callable[[Tools], Awaitable[T] | T] | None = None,
         check: Callable[[T], object] | None = None,
     ) -> Answer[T]:
         """Answer `request`, which is text, JSON or a pydantic model.
@@ -83,7 +83,7 @@ class Role(Generic[T]):
         that fails raises `TaskError`: the rules never stand in for it.
         """
         settings, role = ModelSettings(), self._under(task)
-        toolbox = Toolbox(task, self.required, role.tool_timeout, settings.tool_fault)
+        toolbox = self.Tools(task, self.required, role.tool_timeout, settings.tool_fault)
         for name in self.required:
             toolbox.permit(name)
         trace.get_current_span().set_attribute("stretto.role", self.name)
