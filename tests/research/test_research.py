@@ -9,7 +9,7 @@ from stretto_agents.research.merging import NO_ANSWER, merge_findings
 from stretto_agents.research.planning import MAX_LINES, plan_inquiries
 from stretto_agents.research.report import write_report
 from stretto_agents.research.searching import search_sources
-from stretto_agents.research.verifying import verify_quotes
+from stretto_agents.research.verifying import verify_quotes, without
 from tests.support.sources import pdf_file, store, word_file
 
 HANDBOOK = {
@@ -26,7 +26,9 @@ def ask(tmp_path):
     def ask(question, files):
         sources = store(tmp_path, files)
         found = [search_sources(inquiry, sources) for inquiry in plan_inquiries(question)]
-        return verify_quotes(question, merge_findings(question, found), sources)
+        draft = merge_findings(question, found)
+        assert verify_quotes(draft, sources) == []
+        return draft
 
     return ask
 
@@ -72,7 +74,14 @@ def test_a_heading_speaks_for_the_text_under_it(ask):
 def test_every_format_gives_its_quote_and_place(ask, name, content, locator):
     findings = ask("How long does the battery warranty last?", {name: content})
     assert [(item.quote, item.locator) for item in findings.evidence] == [(FACT, locator)]
-    assert findings.confidence == "high"
+
+
+@pytest.mark.parametrize(
+    ("title", "confidence"), [("Compiling folders", "medium"), ("The recursion limit", "high")]
+)
+def test_matching_words_are_not_trusted_highly_under_another_subject(ask, title, confidence):
+    files = {**HANDBOOK, "a.md": f"# {title}\n\nThe default recursion limit is 10."}
+    assert ask("What is the default recursion limit?", files).confidence == confidence
 
 
 @pytest.mark.parametrize(
@@ -184,7 +193,7 @@ def test_repeats_are_dropped_and_do_not_crowd_out_a_dissenter(ask):
 
 def test_unreadable_sources_are_named_and_the_rest_are_used(ask):
     bad = {"a.pdf": b"%PDF-1.4 cut", "b.docx": b"PK", "c.png": b"\x89PNG", "d.md": b""}
-    findings = ask("How long is the battery warranty?", {**bad, "good.md": FACT})
+    findings = ask("How long is the battery warranty?", {**bad, "battery-warranty.md": FACT})
     assert quotes(findings) == [FACT]
     assert all(any(name in gap for gap in findings.gaps) for name in bad)
     assert findings.confidence == "medium"
@@ -204,7 +213,7 @@ def test_the_reviewer_removes_a_false_quote_and_what_rested_on_it(tmp_path):
         Evidence(source="a.md", quote=FACT),
     ]
     draft = Findings(conclusion=false, evidence=evidence, confidence="high")
-    findings = verify_quotes("Battery warranty?", draft, store(tmp_path, {"a.md": FACT}))
+    findings = without(verify_quotes(draft, store(tmp_path, {"a.md": FACT})), "Warranty?", draft)
     assert findings.evidence == evidence[2:]
     assert "99" not in findings.conclusion
     assert ["a.md" in findings.gaps[0], "absent.md" in findings.gaps[1]] == [True, True]

@@ -1,23 +1,95 @@
 """The analyst: makes one result of the researchers' findings."""
 
-import asyncio
+from pydantic import BaseModel, Field
 
-from pydantic import BaseModel
-
-from stretto import Agent, Task
-from stretto_agents.findings import Findings
-from stretto_agents.research.inquiry import InquiryFindings, Question
-from stretto_agents.research.merging import merge_findings
+from stretto import Agent, Role, Task
+from stretto_agents.findings import Confidence, Findings
+from stretto_agents.research.inquiry import Inquiry, InquiryFindings, Objection, Question
+from stretto_agents.research.merging import NO_ANSWER, credit, merge_findings, worded
 
 agent = Agent("research-analyst", description="Merges findings and shows where sources disagree.")
 
 
 class Research(BaseModel):
     question: Question
-    findings: list[InquiryFindings]
+    findings: list[InquiryFindings | list[InquiryFindings] | None]
+    """Of each line, or of each round's lines."""
+    planned: list[Inquiry] = []
+    """A line that was planned and has no findings is a gap."""
+    objections: list[Objection] = []
+
+
+class Judgement(BaseModel):
+    relevant: list[int] = Field(description="The numbers of the quotes that bear on the question.")
+    conclusion: str
+    gaps: list[str]
+    confidence: Confidence
+
+
+analyst = Role(
+    "research-analyst",
+    output=Judgement,
+    prompt="""\
+Answer the question in a few sentences, from the numbered quotes alone and in the question's
+language. Leave out a quote that has the right words but is about something else. Where quotes
+disagree, give both sides and pick neither. List in gaps whatever was asked and is not answered.
+Meet any objections to your last draft.""",
+)
 
 
 @agent.skill("findings-analysis")
 async def analyse(research: Research, task: Task) -> Findings:
     """One conclusion from several lines of inquiry, without repeats, with every disagreement."""
-    return await asyncio.to_thread(merge_findings, research.question, research.findings)
+    lines = _lines(research)
+    merged = merge_findings(research.question, lines)
+    numbers = range(1, len(merged.evidence) + 1)
+
+    def check(judgement: Judgement) -> None:
+        if strays := set(judgement.relevant).difference(numbers):
+            raise ValueError(f"There is no quote {min(strays)}.")
+
+    request = {
+        "question": research.question,
+        "objections": [objection.reason for objection in research.objections],
+        "gaps": merged.gaps,
+        "quotes": [
+            {"number": number, "source": item.source, "quote": item.quote}
+            for number, item in zip(numbers, merged.evidence, strict=True)
+        ],
+    }
+    as_merged = Judgement(relevant=list(numbers), **merged.model_dump())
+    answer = await analyst.run(task, request, rules=lambda _: as_merged, check=check)
+    if answer.made_by != "rules":
+        said = answer.output
+        merged = worded(
+            research.question,
+            said.conclusion,
+            evidence=[merged.evidence[number - 1] for number in dict.fromkeys(said.relevant)],
+            gaps=[*merged.gaps, *said.gaps, *answer.gaps],
+            confidence=said.confidence,
+        )
+    merged.made_by = credit(*(line.made_by for line in lines), answer.made_by)
+    return merged
+
+
+def _lines(research: Research) -> list[InquiryFindings]:
+    """Every line, less the quotes that were objected to."""
+    rounds = (each if isinstance(each, list) else [each] for each in research.findings if each)
+    lines = [line for each in rounds for line in each]
+    for line in lines:
+        for objection in research.objections:
+            if objection.evidence in line.evidence:
+                line.evidence.remove(objection.evidence)
+                line.gaps.append(objection.reason)
+                line.confidence = "low"
+    done = [line.inquiry for line in lines]
+    return lines + [
+        InquiryFindings(
+            inquiry=inquiry,
+            conclusion=NO_ANSWER,
+            gaps=[f"The search for the {inquiry.focus} to “{inquiry.question}” did not finish."],
+            made_by="",
+        )
+        for inquiry in research.planned
+        if inquiry not in done
+    ]

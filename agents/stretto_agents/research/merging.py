@@ -57,6 +57,26 @@ def conclude(
     )
 
 
+def worded(
+    question: str,
+    conclusion: str,
+    evidence: list[Evidence],
+    gaps: list[str],
+    confidence: Confidence,
+) -> Findings:
+    """Findings in a model's words. They cannot stand without a quote, or hide a disagreement."""
+    found = conclude(question, leads=evidence, evidence=evidence, gaps=gaps, confidence=confidence)
+    if evidence:
+        found.conclusion = "\n\n".join([*map(_disagreement, conflicts(found.claims)), conclusion])
+    found.gaps = list(dict.fromkeys(found.gaps))
+    return found
+
+
+def credit(*makers: str) -> str:
+    """One `made_by` for work that several made."""
+    return ", ".join(dict.fromkeys(name for each in makers for name in each.split(", ") if name))
+
+
 def drop_repeats(evidence: Iterable[Evidence]) -> list[Evidence]:
     """Keep one of the quotes that differ only in markup, case or spacing, or lie within another.
 

@@ -43,6 +43,8 @@ class Passage:
     """The question's terms that are neither in the block nor above it."""
     is_direct: bool
     """It has the form of an answer, or opens a section that is named for the question."""
+    is_on_topic: bool
+    """Its file's name and headings hold half of the question's subject, or more."""
     score: float
 
 
@@ -90,7 +92,9 @@ def best_passage(
     is_dated = bool(_HISTORY.search(entry.source)) and not _ASKS_HISTORY.search(question)
     score = merit(window) + _form(entry, quote, terms, language) + 0.45 * fit - 0.15 * is_dated
     is_direct = fit > 0.8 or any(states[window[0] : window[1] + 1])
-    return Passage(evidence, coverage(*window), missing, is_direct, score)
+    subject = {term for term in terms if not term.is_minor}
+    is_on_topic = sum(t.weight for t in subject & context) >= sum(t.weight for t in subject) / 2
+    return Passage(evidence, coverage(*window), missing, is_direct, is_on_topic, score)
 
 
 def _found(text: str, terms: Sequence[Term], language: str) -> set[Term]:

@@ -2,9 +2,14 @@
 
 import regex
 
+from stretto import Task
 from stretto_agents.findings import Findings, conflicts
 
 _MARKUP = regex.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d+)[.)]|:(?=//)")
+
+
+async def attach_report(task: Task, question: str, findings: Findings) -> None:
+    await task.attach("report.md", write_report(question, findings), media_type="text/markdown")
 
 
 def write_report(question: str, findings: Findings) -> str:

@@ -117,12 +117,15 @@ def _listed(terms: Sequence[Term]) -> str:
 
 
 def _confidence(terms: list[Term], passages: list[Passage], library: Library) -> Confidence:
-    """Shared words prove little, so `high` takes a direct answer that has no rival."""
+    """Shared words prove little, so `high` takes a direct answer that has no rival.
+
+    It must also stand where the subject is treated: elsewhere, its words may mean something else.
+    """
     best = passages[0]
     has_rival = any(
         other.score > best.score - _CLEAR_LEAD and other.evidence.quote != best.evidence.quote
         for other in passages
     )
     is_specific = sum(not term.is_minor for term in terms) >= 2
-    is_met = best.is_direct and not has_rival and best.coverage >= 0.85
+    is_met = best.is_direct and best.is_on_topic and not has_rival and best.coverage >= 0.85
     return "high" if is_specific and is_met and not library.gaps else "medium"

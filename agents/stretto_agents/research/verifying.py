@@ -3,33 +3,37 @@
 from collections.abc import Sequence
 
 from stretto_agents.documents import Source, Unreadable, read_document
-from stretto_agents.findings import Evidence, Findings
-from stretto_agents.research.merging import conclude
+from stretto_agents.findings import Findings
+from stretto_agents.research.inquiry import Objection
+from stretto_agents.research.merging import conclude, credit
 
 
-def verify_quotes(question: str, draft: Findings, sources: Sequence[Source]) -> Findings:
-    """The draft less the quotes that fail, each of which becomes a gap.
-
-    Only spacing may differ from the source. If any quote fails, the conclusion and the claims are
-    made again from the rest, since they may have rested on it.
-    """
+def verify_quotes(draft: Findings, sources: Sequence[Source]) -> list[Objection]:
+    """An objection to each quote that is not in its source. Only spacing may differ."""
     files = {source.name: source for source in reversed(sources)}
-    faults: dict[tuple[str, str], str] = {}
+    objections = []
     for name in dict.fromkeys(item.source for item in draft.evidence):
-        quotes = [item.quote for item in draft.evidence if item.source == name]
-        for quote, fault in _faults(quotes, files.get(name)).items():
-            faults[name, quote] = fault
-    if not faults:
+        cited = [item for item in draft.evidence if item.source == name]
+        faults = _faults([item.quote for item in cited], files.get(name))
+        for item in cited:
+            if fault := faults.get(item.quote):
+                place = f"{name}, {item.locator}" if item.locator else name
+                reason = f"A quote attributed to {place} was removed: {fault}."
+                objections.append(Objection(reason=reason, evidence=item))
+    return objections
+
+
+def without(objections: Sequence[Objection], question: str, draft: Findings) -> Findings:
+    """The draft less the false quotes, each of which becomes a gap.
+
+    The rules make the conclusion and the claims again, since they may have rested on one.
+    """
+    if not objections:
         return draft
-    kept: list[Evidence] = []
-    gaps = list(draft.gaps)
-    for item in draft.evidence:
-        if reason := faults.get((item.source, item.quote)):
-            place = f"{item.source}, {item.locator}" if item.locator else item.source
-            gaps.append(f"A quote attributed to {place} was removed: {reason}.")
-        else:
-            kept.append(item)
-    return conclude(question, leads=kept[:1], evidence=kept, gaps=gaps, confidence="low")
+    kept = [item for item in draft.evidence if all(item != o.evidence for o in objections)]
+    gaps = [*draft.gaps, *(objection.reason for objection in objections)]
+    findings = conclude(question, leads=kept[:1], evidence=kept, gaps=gaps, confidence="low")
+    return findings.model_copy(update={"made_by": credit(draft.made_by, "rules")})
 
 
 def _faults(quotes: list[str], source: Source | None) -> dict[str, str]:

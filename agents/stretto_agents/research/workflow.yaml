@@ -14,22 +14,34 @@ steps:
     why: Find what the sources say on one line of inquiry.
     needs: [plan]
     for_each: ${{ steps.plan.data.inquiries }}
+    at_least: 1
     data: ${{ item }}
     files: ${{ inputs.sources }}
     timeout: 10m
-  analyse:
-    skill: findings-analysis
-    why: Merge the findings, drop repeats and keep disagreements.
+  write:
     needs: [research]
-    data:
-      question: ${{ inputs.question }}
-      findings: ${{ steps.research.data }}
-  review:
-    skill: quote-review
-    why: Check each quote against its source, and write the report.
-    needs: [analyse]
-    data:
-      question: ${{ inputs.question }}
-      draft: ${{ steps.analyse.data }}
-    files: ${{ inputs.sources.filter(file, steps.analyse.data.evidence.exists(cited, cited.source == file.name)) }}
-output: ${{ steps.review.data }}
+    repeat: {until: "${{ size(result.data.objections) == 0 }}", max_rounds: 2}
+    steps:
+      analyse:
+        skill: findings-analysis
+        why: Merge the findings, drop repeats and keep disagreements.
+        data:
+          question: ${{ inputs.question }}
+          planned: ${{ steps.plan.data.inquiries }}
+          findings: ${{ steps.research.data }}
+          objections: "${{ round == 1 ? [] : previous.data.objections }}"
+        timeout: 5m
+      review:
+        skill: quote-review
+        why: Check each quote against its source, and write the report.
+        needs: [analyse]
+        data:
+          question: ${{ inputs.question }}
+          draft: ${{ steps.analyse.data }}
+          may_send_back: ${{ round == 1 }}
+        files:
+          - ${{ inputs.sources.filter(file, steps.analyse.data.evidence.exists(cited, cited.source == file.name)) }}
+          - ${{ steps.research.files }}
+        timeout: 5m
+    output: ${{ steps.review.data }}
+output: ${{ steps.write.data.findings }}
