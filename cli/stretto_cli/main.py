@@ -24,6 +24,7 @@ COMMANDS = {
     "publish": ("workflows", "offer a workflow by name, and as a skill"),
     "unpublish": ("workflows", "withdraw a published workflow"),
     "schema": ("workflows", "print the JSON Schema of a workflow file"),
+    "eval": ("evaluating", "compare workflows on a set of cases"),
     "agents": ("registry", "list or search the registered agents"),
     "register": ("registry", "add an agent by its URL or card file"),
     "unregister": ("registry", "remove an agent"),
