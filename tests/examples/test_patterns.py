@@ -57,15 +57,19 @@ class Tally:
         return await run(task)
 
 
-async def bring(mesh, name, tally):
-    for path in (ROOT / each for each in EXAMPLES[name].values("--with")):
+async def bring(mesh, tally):
+    """One server has the skills of all the examples' agents, since each server takes time."""
+    everyone = Agent("examples")
+    brought = [(name, ROOT / path) for name, e in EXAMPLES.items() for path in e.values("--with")]
+    for name, path in brought:
+        found = runpy.run_path(path).values() if path.suffix == ".py" else ()
+        for agent in (each for each in found if isinstance(each, Agent)):
+            for key, skill in agent._skills.items():
+                everyone._skills[key] = replace(skill, run=partial(tally.watch, name, skill.run))
+    await mesh.add(everyone, url=mesh.url)
+    for _, path in brought:
         if path.suffix == ".yaml":
             await mesh.publish(path.read_text())
-            continue
-        for agent in (v for v in runpy.run_path(path).values() if isinstance(v, Agent)):
-            for key, skill in agent._skills.items():
-                agent._skills[key] = replace(skill, run=partial(tally.watch, name, skill.run))
-            await mesh.add(agent, url=mesh.url)
 
 
 def start(mesh, name, **changes):
@@ -76,8 +80,8 @@ def start(mesh, name, **changes):
 @asynccontextmanager
 async def all_started(home, tally):
     """A mesh with every example's agents, and a run of each."""
-    async with own_mesh(home, health_interval=3600) as mesh:
-        await asyncio.gather(*(bring(mesh, name, tally) for name in EXAMPLES))
+    async with own_mesh(home) as mesh:
+        await bring(mesh, tally)
         yield mesh, {name: await start(mesh, name) for name in EXAMPLES}
 
 
