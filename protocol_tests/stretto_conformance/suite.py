@@ -138,13 +138,14 @@ async def _verdict(check: Check, s: Session) -> Verdict:
 
 def _result(target: Target, check: Check, verdicts: dict[str, Verdict], unrun: str) -> Result:
     said: dict[str, list[str]] = {}
-    for name, verdict in sorted(verdicts.items()):
+    failures = {name: v for name, v in sorted(verdicts.items()) if isinstance(v, Failed)}
+    for name, verdict in sorted((failures or verdicts).items()):
         said.setdefault(str(verdict or ""), []).append(name)
     details = [
-        text if len(said) == 1 and text else f"{', '.join(names)}: {text or 'passed.'}"
+        text if text and len(names) == len(verdicts) else f"{', '.join(names)}: {text or 'passed.'}"
         for text, names in said.items()
     ]
-    failure = next((v for _, v in sorted(verdicts.items()) if isinstance(v, Failed)), None)
+    failure = next(iter(failures.values()), None)
     evidence = failure and failure.exchange
     return Result(
         check.id,

@@ -22,8 +22,16 @@ ONLY_WITH = {
     "stream-message": "answers-with-messages",
 }
 OFF_ON_LOOPBACK = {"tls", "hsts", "push-private-address"}
-ALSO_FAIL = {}
+ALSO_FAIL = {
+    "card-fields": ["extended-card"],
+    "binding-answers": ["bindings-agree"],
+    "bindings-agree": ["stream-chunks"],
+    "context-kept": ["mesh-finds-again"],
+    "stream-opens": ["mesh-finds-again"],
+}
 """What cannot stay right once the rule is broken."""
+UNCONTAINED = {"task-ids-unique"}
+"""When all tasks have one id, each check disturbs the next."""
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -81,7 +89,7 @@ async def test_a_check_fails_when_its_rule_is_broken(examine, check_id):
 
 
 @pytest.mark.services
-@pytest.mark.parametrize("check_id", [name for name in IDS if name not in OFF_ON_LOOPBACK])
+@pytest.mark.parametrize("check_id", sorted({*IDS} - OFF_ON_LOOPBACK - UNCONTAINED))
 async def test_one_broken_rule_fails_no_unrelated_check(examine, check_id):
     failed = with_outcome(await examine([check_id, *traits(check_id)]), "fail")
     assert failed.keys() == {check_id, *ALSO_FAIL.get(check_id, ())}, failed

@@ -33,7 +33,8 @@ def _turned_away(reply: Reply) -> bool:
 async def _expect_closed(s: Session, token: str | None, what: str) -> None:
     require(s.card.secured, "The card demands no credential.")
     absent = new_id()
-    operations = _operations(s, absent) | {a2a.CANCEL: {"id": absent}, a2a.LIST: {"pageSize": 1}}
+    operations = _operations(s, absent)
+    operations |= {a2a.CANCEL: {"id": absent}, a2a.LIST: {"pageSize": 1}}
     if not s.target.read_only:
         sent = {"message": message({"parts": [{"text": "Hello"}]}, taskId=absent)}
         operations |= dict.fromkeys([a2a.SEND, *[a2a.STREAM] * s.card.offers("streaming")], sent)

@@ -138,7 +138,7 @@ async def stream_chunks(s: Session) -> None:
     updates = [event["artifactUpdate"] for event in recording.events if "artifactUpdate" in event]
     require(updates and recording.ended, "The stream brought no artifact of an ended task.")
     opening = recording.events[0].get("task", {}).get("artifacts", ())
-    texts, finished = {a["artifactId"]: _text(a) for a in opening}, set()
+    texts, finished = {a["artifactId"]: _text(a) for a in opening}, set[str]()
     for update in updates:
         name = update["artifact"]["artifactId"]
         if appends := update.get("append"):
