@@ -129,7 +129,9 @@ class Child:
             threading.Thread(target=_stop_after, args=[until], daemon=True).start()
             work(lambda value: tell(ready=value))
             code = 0
-            _flush_spans()
+            from stretto.telemetry import flush
+
+            flush()  # `os._exit` runs no exit handlers.
         except BaseException as error:
             traceback.print_exc()
             failure = explained(error) or CommandError(repr(error), code=FAILED)
@@ -145,10 +147,3 @@ def _stop_after(until: Callable[[], None]) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(STOP_SECONDS)
     os._exit(FAILED)
-
-
-def _flush_spans() -> None:
-    from opentelemetry import trace
-
-    if shutdown := getattr(trace.get_tracer_provider(), "shutdown", None):
-        shutdown()

@@ -1,6 +1,5 @@
 """Serves a coordinator or an agent in this process, and records in the home that it does."""
 
-import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,10 +32,6 @@ class Target:
         return load_agents(self.name)
 
 
-def log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-
-
 def host_coordinator(
     ready: Callable[[str], object], *, host: str, port: int, fd: int | None = None, **settings: Any
 ) -> None:
@@ -48,6 +43,7 @@ def host_coordinator(
     # Recorded before the slow imports, so that commands wait for it and start none of their own.
     presence = Presence(own.home, "coordinator", temporary=own.temporary)
 
+    from stretto.telemetry.logs import log_to_stderr
     from stretto_coordinator.service import serve
 
     async def on_ready(url: str) -> None:
@@ -61,6 +57,7 @@ def host_coordinator(
 def host_agent(ready: Ready, target: Target, home: Path, coordinator: str, lasting: bool) -> None:
     """For a child of the launcher, whose environment is its own to change."""
     from stretto.serving.process import serve
+    from stretto.telemetry.logs import log_to_stderr
 
     os.environ.pop("STRETTO_PUBLIC_URL", None)
     os.environ.pop("STRETTO_TOKEN", None)  # The person's, which is never passed on.

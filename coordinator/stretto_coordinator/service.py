@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
 
+from stretto import telemetry
 from stretto.calling import Calls, Credentials
 from stretto.identity import COORDINATOR_AUDIENCE, Issuer, UrlSigner, Verifier
 from stretto.network import Network
@@ -27,12 +28,14 @@ from stretto_coordinator.ledger.intake import SIGNALS_TOPIC, Intake
 from stretto_coordinator.ledger.opening import open_ledger
 from stretto_coordinator.ledger.reading import Reader
 from stretto_coordinator.ledger.tables import replicas
+from stretto_coordinator.metrics import Metrics
 from stretto_coordinator.publishing import Publications
 from stretto_coordinator.registry.registry import REGISTRY_TOPIC, Registry
 from stretto_coordinator.registry.teams import LOCAL_TEAM
 from stretto_coordinator.registry.upkeep import CardFolder, CardRefresher
 from stretto_coordinator.runs import Runs
 from stretto_coordinator.settings import CoordinatorSettings
+from stretto_coordinator.tracing import write_spans
 from stretto_coordinator.triggers import Triggers
 
 A2A_PREFIX = "/a2a"
@@ -72,6 +75,10 @@ class Coordinator:
             verifier=self.verifier,
         )
         self.engine = Engine(db, self.lease, performer, settings)
+        self.metrics = Metrics(self.registry.directory)
+        self.engine.observers.append(self.metrics.count)
+        if telemetry.is_exporting():
+            self.engine.observers.append(write_spans)
         self.runs = Runs(
             intake=Intake(db),
             reader=Reader(db),
@@ -191,7 +198,6 @@ def serve(
     on_ready: Callable[[str], Awaitable[object]] | None = None,
 ) -> None:
     """Until SIGTERM or SIGINT. Raises `AlreadyRunning`, `NewerSchema` or `StorageUnavailable`."""
-    from stretto import telemetry
     from stretto.serving import process
     from stretto_coordinator.api.app import create_app
 

@@ -27,10 +27,11 @@ from tests.support.kit import served
 from tests.support.servers import eventually
 
 _SERVE = """
-import logging, sys
+import sys
+from stretto.telemetry.logs import log_to_stderr
 from stretto_coordinator.service import serve
 from stretto_coordinator.settings import CoordinatorSettings
-logging.basicConfig()
+log_to_stderr()
 serve(CoordinatorSettings(), host="127.0.0.1", port=0, fd=int(sys.argv[1]))
 """
 

@@ -13,7 +13,7 @@ from stretto.client import ClientError
 from stretto.settings import Settings
 from stretto_agents.catalog import ROLES, WORKFLOWS
 from stretto_cli.command import DONE, FAILED, CommandError, argument, command
-from stretto_cli.hosting import LOOPBACK, host_coordinator, log_to_stderr
+from stretto_cli.hosting import LOOPBACK, host_coordinator
 from stretto_cli.launcher import Launcher, targets
 from stretto_cli.loading import load_agents
 from stretto_cli.output import columns, note, report
@@ -94,6 +94,7 @@ def coordinator(args: Namespace) -> int:
 )
 def serve(args: Namespace) -> int:
     from stretto.serving import process
+    from stretto.telemetry.logs import log_to_stderr
 
     agent, *others = (found := load_agents(args.agent)).values()
     if others:

@@ -6,7 +6,9 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import select
+from starlette.responses import PlainTextResponse
 
 from stretto_coordinator.api import agents, files, runs, tokens, workflows
 from stretto_coordinator.api.guard import Guard, Here
@@ -21,6 +23,13 @@ async def health(here: Here) -> dict[str, Any]:
     """503 while the ledger cannot be reached."""
     await here.db.read(lambda connection: connection.scalar(select(1)))
     return {"status": "ok", "replica": here.lease.id, "temporary": here.settings.temporary}
+
+
+@public.get("/metrics", response_class=PlainTextResponse)
+async def metrics(here: Here) -> PlainTextResponse:
+    """For Prometheus."""
+    levels = {"active_runs": here.engine.active} | await here.runs.reader.backlog()
+    return PlainTextResponse(here.metrics.render(levels), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @public.get("/.well-known/jwks.json")
@@ -52,6 +61,8 @@ def create_app(coordinator: Coordinator) -> FastAPI:
         title="Stretto",
         version=version("stretto"),
         lifespan=lifespan,
+        # Its spans would be noise, and would record signed URLs.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         docs_url=None,  # Those pages load scripts from other hosts.
         redoc_url=None,
         responses={"default": {"model": ProblemDetails, "description": "Problem details."}},

@@ -7,12 +7,16 @@ from contextlib import asynccontextmanager
 from contextvars import Context
 from datetime import UTC, datetime
 
+from opentelemetry.trace import get_current_span, use_span
+
 from stretto.storage.database import Database
 from stretto.storage.errors import StorageUnavailable
 from stretto.storage.leases import Lease
-from stretto.telemetry import restored, tracer
+from stretto.telemetry import restored
+from stretto.telemetry.logs import current_run
 from stretto_coordinator.deciding.decide import Decision
 from stretto_coordinator.deciding.happenings import Broke, Resumed
+from stretto_coordinator.deciding.lifecycle import State
 from stretto_coordinator.deciding.records import RunId
 from stretto_coordinator.engine.copying import STORAGE_RETRY_SECONDS
 from stretto_coordinator.engine.durable import DurableStretches
@@ -132,6 +136,7 @@ class Engine:
             return
         self._admitted.add(run_id)
         self._driving[run_id] = None
+        current_run.set(run_id)
         try:
             while not self._draining and not await self._try_stretch(run_id):
                 pass
@@ -162,7 +167,7 @@ class Engine:
         return True
 
     async def _stretch(self, claim: Claim) -> None:
-        origin, name = claim.run.origin, claim.run.workflow.name
+        origin = claim.run.origin
         stretch = Stretch(claim, self._ownership, self._performer, self._committed, _now)
         self._driving[origin.id] = stretch
         if origin.id in self._wanted_again:
@@ -170,19 +175,15 @@ class Engine:
         if self._draining:
             stretch.hand_over()
         why = f"The coordinator failed {MAX_CRASHES} times in a row on this run. See its log"
-        attributes = {
-            "gen_ai.operation.name": "invoke_workflow",
-            "gen_ai.workflow.name": name,
-            "stretto.run": origin.id,
-            "stretto.tenant": origin.tenant,
-        }
-        context = restored(origin.trace)
-        with tracer.start_as_current_span(
-            f"invoke_workflow {name}", context, attributes=attributes
-        ):
+        with use_span(get_current_span(restored(origin.trace))):  # For the log.
             await stretch.drive(Broke(why) if claim.crashes >= MAX_CRASHES else Resumed())
 
     def _committed(self, decision: Decision) -> None:
+        for event in decision.events:
+            if event.kind == "run":
+                logger.info("Run %s is %s. %s", decision.run.origin.id, event.after, event.why)
+            elif event.usage and event.after != State.SUCCEEDED:
+                logger.info("Step %s is %s. %s", event.step, event.after, event.why)
         for observer in self.observers:
             observer(decision)
 

@@ -10,7 +10,7 @@ from stretto.calling import Calls
 from stretto.contract import FailureClass
 from stretto.identity import Verifier
 from stretto.reports import Accepted, Completed, Failed, Outcome, Paused, Report
-from stretto.telemetry import tracer
+from stretto.telemetry import receipt_attributes, tracer
 from stretto_cards import Card
 from stretto_coordinator.deciding.effects import Find, Follow, Halt
 from stretto_coordinator.deciding.happenings import Delivered, Found, Heard, News, Offer
@@ -19,6 +19,7 @@ from stretto_coordinator.deciding.run import Run
 from stretto_coordinator.engine.copying import Copier, CopyFailed
 from stretto_coordinator.engine.messages import Delivery, Messages
 from stretto_coordinator.registry.registry import Registry
+from stretto_coordinator.tracing import attributes_of, inside
 from stretto_coordinator.workflow.problems import suggest
 from stretto_coordinator.workflow.values import excess
 
@@ -56,20 +57,19 @@ class Performer:
         node = run.nodes[effect.step]
         attempt = node.step.attempt
         assert attempt and attempt.agent and attempt.card
-        attributes: dict[str, str | int] = {
+        attributes = attributes_of(run) | {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": attempt.agent,
-            "stretto.run": run.origin.id,
-            "stretto.tenant": run.origin.tenant,
             "stretto.step": effect.step,
             "stretto.skill": attempt.skill,
             "stretto.attempt": attempt.number,
         }
         name = f"invoke_agent {attempt.agent}"
         with tracer.start_as_current_span(
-            name, kind=SpanKind.CLIENT, attributes=attributes
+            name, inside(run, effect.step), kind=SpanKind.CLIENT, attributes=attributes
         ) as span:
             card = await self.registry.card_of(attempt.agent, attempt.card)
+            span.set_attribute("gen_ai.agent.version", card.version if card else "")
 
             async def report(what: Report) -> None:
                 assert attempt.agent
@@ -129,6 +129,7 @@ def _unusable(failure: FailureClass, message: str, report: Completed | Paused) -
 
 
 def _trace(span: Span, news: News) -> None:
+    span.set_attributes(receipt_attributes(getattr(news, "receipt", None)))
     if isinstance(news, Accepted):
         span.set_attributes(
             {"a2a.task.id": news.task_id, "gen_ai.conversation.id": news.context_id}

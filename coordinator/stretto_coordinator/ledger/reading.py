@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from stretto.storage.database import Database
 from stretto_coordinator.deciding.lifecycle import RunState
@@ -163,6 +163,20 @@ class Reader:
         if before:
             query = query.where(c.id < before)
         return await self._db.read(lambda connection: list(connection.execute(query)))
+
+    async def backlog(self) -> dict[str, float]:
+        """What waits, over all tenants."""
+        queued = select(func.count()).where(runs.c.state == RunState.QUEUED.value)
+        asked = select(func.count(), func.min(questions.c.asked_at))
+        asked = asked.where(questions.c.closed_at.is_(None))
+        runs_queued, (count, oldest) = await self._db.read(
+            lambda connection: (connection.scalars(queued).one(), connection.execute(asked).one())
+        )
+        return {
+            "queued_runs": runs_queued,
+            "open_questions": count,
+            "oldest_question_seconds": time.time() - oldest if oldest else 0,
+        }
 
     async def questions(
         self,

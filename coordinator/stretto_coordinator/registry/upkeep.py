@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from opentelemetry.instrumentation.utils import suppress_http_instrumentation
+
 from stretto_cards import MAX_CARD_BYTES, read_card
 from stretto_coordinator.errors import Refusal
 from stretto_coordinator.registry.directory import Listing
@@ -77,7 +79,8 @@ class CardRefresher:
         assert listing.card.source_url
         try:
             async with self._room:
-                fetched = await self._registry.fetch(listing.card.source_url, fetch.etag)
+                with suppress_http_instrumentation():  # Each check would be a trace of its own.
+                    fetched = await self._registry.fetch(listing.card.source_url, fetch.etag)
             if not fetched.unchanged:
                 await self._registry.refresh(listing, fetched)
             fetch.etag = fetched.etag

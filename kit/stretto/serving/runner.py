@@ -23,6 +23,7 @@ from stretto.serving.skills import Skill, invalid_input
 from stretto.serving.store import Superseded, TaskStore
 from stretto.storage.errors import StorageUnavailable
 from stretto.task import Task
+from stretto.telemetry.logs import current_run
 from stretto.wire import WireError
 
 MAX_CRASHES = 5
@@ -124,11 +125,21 @@ class Runner:
                 self.start(journal)
 
     async def _run(self, current: Pass) -> None:
-        journal = current.journal
+        journal, origin = current.journal, current.origin
+        current_run.set(origin.contract.run)
+        attributes = {
+            "gen_ai.agent.name": self._host.name,
+            "gen_ai.conversation.id": journal.context_id,
+            "a2a.task.id": journal.id,
+            "stretto.tenant": origin.caller.tenant,
+            "stretto.run": origin.contract.run,
+            "stretto.step": origin.contract.step,
+            "stretto.attempt": origin.contract.attempt,
+        }
         with telemetry.tracer.start_as_current_span(
             f"skill {journal.records.get('skill', '')}".strip(),
             context=telemetry.restored(current.origin.trace),
-            attributes={"a2a.task_id": journal.id, "a2a.context_id": journal.context_id},
+            attributes={name: value for name, value in attributes.items() if value},
             record_exception=False,
             set_status_on_exception=False,
         ) as span:
@@ -148,6 +159,8 @@ class Runner:
                 if journal.status.state not in ENDED:
                     await _stop_calls(current)
                     await current.fail(error)
+            finally:
+                span.set_attributes(telemetry.receipt_attributes(current.receipt))
 
     async def _perform(self, current: Pass) -> None:
         if current.journal.crashes >= MAX_CRASHES:

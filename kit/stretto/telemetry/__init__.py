@@ -1,18 +1,26 @@
 """One trace across every process. Spans are exported only when OTEL_EXPORTER_OTLP_* is set."""
 
+import atexit
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib.metadata import version
 from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-__all__ = ["current_headers", "passed_on", "restored", "setup", "tracer"]
+from stretto.contract import Receipt
+
+FLUSH_SECONDS = 0.5
 
 tracer = trace.get_tracer("stretto")
 _propagator = TraceContextTextMapPropagator()
 _is_set_up = False
+_chosen_id: ContextVar[int | None] = ContextVar("chosen_span_id", default=None)
 
 # The SDK reads this when it is imported, and would make dozens of spans for each call.
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
@@ -28,20 +36,62 @@ def setup(service: str) -> None:
     from opentelemetry.instrumentation.httpx import HTTPXClientInstrumentor
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+
+    class Ids(RandomIdGenerator):
+        def generate_span_id(self) -> int:
+            return _chosen_id.get() or super().generate_span_id()
 
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         name = os.environ.get("OTEL_SERVICE_NAME", service)
-        provider = TracerProvider(resource=Resource.create({"service.name": name}))
-        if any(variable.startswith("OTEL_EXPORTER_OTLP_") for variable in os.environ):
+        resource = Resource.create({"service.name": name, "stretto.version": version("stretto")})
+        provider = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
+        if is_exporting():
             from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
             from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
             provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+            atexit.register(flush)
         trace.set_tracer_provider(provider)
 
     instrumentor = HTTPXClientInstrumentor()  # type: ignore[no-untyped-call]
     if not instrumentor.is_instrumented_by_opentelemetry:
         instrumentor.instrument(request_hook=_hide_secrets, async_request_hook=_hide_secrets_async)
+
+
+def is_exporting() -> bool:
+    return any(variable.startswith("OTEL_EXPORTER_OTLP_") for variable in os.environ)
+
+
+def flush() -> None:
+    """Sends the last spans. The exporter would keep retrying a collector that is down."""
+    if shutdown := getattr(trace.get_tracer_provider(), "shutdown", None):
+        (sending := threading.Thread(target=shutdown, daemon=True)).start()
+        sending.join(FLUSH_SECONDS)
+
+
+@contextmanager
+def span_id(chosen: int) -> Iterator[None]:
+    """Gives this id to a span that is started inside."""
+    token = _chosen_id.set(chosen)
+    try:
+        yield
+    finally:
+        _chosen_id.reset(token)
+
+
+def receipt_attributes(receipt: Receipt | None) -> dict[str, str | int | float]:
+    if receipt is None:
+        return {}
+    attributes = {
+        "gen_ai.provider.name": receipt.provider,
+        "gen_ai.response.model": receipt.model,
+        "stretto.prompt_version": receipt.prompt_version,
+        "stretto.stop_reason": receipt.stop_reason,
+        "stretto.tokens": receipt.usage.tokens,
+        "stretto.cost": receipt.usage.cost,
+    }
+    return {name: value for name, value in attributes.items() if value}
 
 
 def current_headers() -> dict[str, str]:
