@@ -98,3 +98,15 @@ async def test_the_last_event_of_a_0_3_stream_is_marked_final(tmp_path, text):
     finals = re.findall(r'"final": ?(\w+)', reply.text)
     assert finals[-1] == "true"
     assert finals.count("true") == 1
+
+
+@pytest.mark.parametrize(
+    ("media_type", "code"), [("text/plain", -32005), ("application/json", -32700)]
+)
+async def test_a_body_that_is_not_json_is_refused_by_what_it_claims_to_be(
+    tmp_path, media_type, code
+):
+    async with served(agent, tmp_path) as peer:
+        headers = peer.headers() | {"Content-Type": media_type}
+        reply = await peer.http.post(peer.url, content="Hello", headers=headers)
+    assert reply.json()["error"]["code"] == code

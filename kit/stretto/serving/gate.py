@@ -1,20 +1,22 @@
 """What every A2A request passes first: its token, its size, and the extensions that it asks for."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from a2a.server.context import ServerCallContext
 from a2a.server.routes.common import ServerCallContextBuilder
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stretto.contract import CONTRACT_URI
 from stretto.identity import Caller, Unauthenticated, Verifier
 from stretto.serving.address import Address
 from stretto_cards import MEDIA_TYPE_SCHEMAS_URI, STRUCTURED_INPUT_URI
+
+Endpoint = Callable[[Request], Awaitable[Response]]
 
 RETRY_AFTER_SECONDS = 1
 _EXTENSIONS = (CONTRACT_URI, MEDIA_TYPE_SCHEMAS_URI, STRUCTURED_INPUT_URI)
@@ -131,6 +133,21 @@ class Gate:
         raise Refusal(
             413, f"The request is over the limit of {self._max_bytes} bytes. Send files by URL."
         )
+
+
+def json_only(endpoint: Endpoint) -> Endpoint:
+    """A JSON-RPC body that is neither JSON nor labelled so is of the wrong type, not broken."""
+
+    async def answer(request: Request) -> Response:
+        if "json" not in request.headers.get("content-type", "json").lower():
+            try:
+                await request.json()
+            except (ValueError, RecursionError):
+                error = {"code": -32005, "message": "Send the request as application/json."}
+                return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error})
+        return await endpoint(request)
+
+    return answer
 
 
 def _marked_final(chunk: bytes) -> bytes:

@@ -17,7 +17,7 @@ from stretto.serving import process, retention, tables
 from stretto.serving.address import Address
 from stretto.serving.card import Cards, Profile
 from stretto.serving.files import Attachments, Inputs
-from stretto.serving.gate import CallContexts, Gate
+from stretto.serving.gate import CallContexts, Gate, json_only
 from stretto.serving.handler import Handler
 from stretto.serving.host import Host
 from stretto.serving.intake import Intake
@@ -140,7 +140,7 @@ class Server:
     def _routes(self, prefix: str) -> list[Route]:
         contexts = CallContexts()
         made = [
-            route
+            Route(path, json_only(route.endpoint), methods=["POST"])
             for path in {prefix or "/", f"{prefix}/"}
             for route in create_jsonrpc_routes(self._handler, path, contexts, True)
         ] + create_rest_routes(self._handler, contexts, True, prefix)
