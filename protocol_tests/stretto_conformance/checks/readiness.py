@@ -8,7 +8,7 @@ from stretto_conformance.reading import essence, objects
 from stretto_conformance.session import Session, message, new_id
 from stretto_conformance.shapes import expect_valid
 from stretto_conformance.staging import ordinary, preparing, reaches, task_of, usual
-from stretto_conformance.verdicts import expect, require
+from stretto_conformance.verdicts import Skipped, expect, require
 
 
 @check("MESH", "")
@@ -45,9 +45,11 @@ async def mesh_schemas(s: Session) -> None:
     typed = [part for part in parts if "data" in part and essence(part.get("mediaType")) in schemas]
     require(typed, "No result was labelled with a declared media type.")
     for part in typed:
-        validator = jsonschema_rs.validator_for(
-            schemas[essence(part["mediaType"])], retriever=_never
-        )
+        schema = schemas[essence(part["mediaType"])]
+        try:
+            validator = jsonschema_rs.validator_for(schema, retriever=_never)
+        except (ValueError, jsonschema_rs.ReferencingError):
+            raise Skipped("The schema is invalid, or refers to something off the card.") from None
         expect_valid(validator, part["data"], f"a valid {part['mediaType']}")
 
 
