@@ -1,5 +1,7 @@
 """The stand-in's card, and the key that signs it."""
 
+from functools import lru_cache
+
 import jwt
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -20,12 +22,14 @@ class Cards:
         self._faults = faults
         self._secured = secured
         self._key = ec.generate_private_key(ec.SECP256R1())
+        # Each signing gives other bytes, which a registry would take for a new card.
+        self.signed = lru_cache(maxsize=16)(self._sign)
 
     def keys(self) -> Json:
         public = jwt.get_algorithm_by_name("ES256").to_jwk(self._key.public_key(), as_dict=True)
         return {"keys": [public | self._kid()]}
 
-    def signed(self, base: str) -> Json:
+    def _sign(self, base: str) -> Json:
         card = self._unsigned(base)
         header = {"typ": "JOSE", "jku": base + KEYS_PATH} | self._kid()
         jws = jwt.api_jws.encode(rfc8785.dumps(card), self._key, "ES256", header)
