@@ -232,6 +232,14 @@ async def test_an_optional_tool_that_times_out_is_a_gap(ask):
     assert receipt(task).gaps == ("The tool slow gave no result within 0.01 s.",)
 
 
+async def test_a_later_success_makes_good_a_wrong_call_but_not_an_outage(ask, monkeypatch):
+    fault = '{"tool": "stock_of", "matching": "nuts", "times_out": true}'
+    monkeypatch.setenv("STRETTO_TOOL_FAULT", fault)
+    wrong, _ = await ask(calls("stock_of"), LOOK, {"left": 3})
+    away, _ = await ask(calls("stock_of", item="nuts"), LOOK, {"left": 3})
+    assert [len(receipt(task).gaps) for task in (wrong, away)] == [0, 1]
+
+
 def tireless(body):
     return LOOK if offered(body) else {"left": 3}
 

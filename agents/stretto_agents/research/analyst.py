@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from stretto import Agent, Role, Task
 from stretto_agents.findings import Confidence, Findings
 from stretto_agents.research.inquiry import Inquiry, InquiryFindings, Objection, Question
-from stretto_agents.research.merging import NO_ANSWER, credit, merge_findings, worded
+from stretto_agents.research.merging import credit, merge_findings, unfinished, worded
 
 agent = Agent("research-analyst", description="Merges findings and shows where sources disagree.")
 
@@ -21,7 +21,7 @@ class Research(BaseModel):
 
 class Judgement(BaseModel):
     relevant: list[int] = Field(description="The numbers of the quotes that bear on the question.")
-    conclusion: str
+    conclusion: str = Field(min_length=1)
     gaps: list[str]
     confidence: Confidence
 
@@ -83,13 +83,4 @@ def _lines(research: Research) -> list[InquiryFindings]:
                 line.gaps.append(objection.reason)
                 line.confidence = "low"
     done = [line.inquiry for line in lines]
-    return lines + [
-        InquiryFindings(
-            inquiry=inquiry,
-            conclusion=NO_ANSWER,
-            gaps=[f"The search for the {inquiry.focus} to “{inquiry.question}” did not finish."],
-            made_by="",
-        )
-        for inquiry in research.planned
-        if inquiry not in done
-    ]
+    return lines + [unfinished(inquiry) for inquiry in research.planned if inquiry not in done]

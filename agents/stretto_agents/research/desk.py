@@ -22,7 +22,6 @@ from stretto_agents.research.outside import Page, Search
 from stretto_agents.research.terms import question_terms
 
 SKIMMED_BLOCKS = 6
-MAX_QUOTES = 12
 
 HOW_TO_SEARCH = """\
 Start with search_sources. It matches words, not meaning: if it finds nothing, try the words that
@@ -47,8 +46,8 @@ class Found(BaseModel):
 class Notes(BaseModel):
     """What the sources say."""
 
-    quotes: list[Quote] = Field(max_length=MAX_QUOTES, description="The best first.")
-    conclusion: str
+    quotes: list[Quote] = Field(description="The best first.")
+    conclusion: str = Field(min_length=1)
     gaps: list[str]
     confidence: Confidence
 
@@ -103,7 +102,7 @@ class Desk:
                 pages = self._keep(await use(self._search.search_outside, inquiry.question))
                 found.append(await asyncio.to_thread(_found, inquiry, pages))
         best = next((each for each in found if each.passages), found[0])
-        quotes = [quote for each in found for quote in each.passages][:MAX_QUOTES]
+        quotes = [quote for each in found for quote in each.passages]
         conclusion = quotes[0].quote if quotes else NO_ANSWER
         return Notes(
             quotes=quotes, conclusion=conclusion, gaps=best.gaps, confidence=best.confidence

@@ -6,7 +6,7 @@ import regex
 
 from stretto_agents.findings import Claim, Confidence, Evidence, Findings, conflicts, weakest
 from stretto_agents.research.claims import extract_claims
-from stretto_agents.research.inquiry import InquiryFindings
+from stretto_agents.research.inquiry import Inquiry, InquiryFindings
 from stretto_agents.research.language import readable
 
 NO_ANSWER = "The sources do not answer this question."
@@ -70,6 +70,12 @@ def worded(
         found.conclusion = "\n\n".join([*map(_disagreement, conflicts(found.claims)), conclusion])
     found.gaps = list(dict.fromkeys(found.gaps))
     return found
+
+
+def unfinished(inquiry: Inquiry) -> InquiryFindings:
+    """What stands for a line of inquiry that failed."""
+    gap = f"The search for the {inquiry.focus} to “{inquiry.question}” did not finish."
+    return InquiryFindings(inquiry=inquiry, conclusion=NO_ANSWER, gaps=[gap], made_by="")
 
 
 def credit(*makers: str) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 
-from stretto import Agent, Role, Task
+from stretto import Agent, Role, Task, TaskError
 from stretto_agents.findings import Findings
+from stretto_agents.research.claims import extract_claims
 from stretto_agents.research.desk import HOW_TO_SEARCH, Notes, desk_for
 from stretto_agents.research.inquiry import TOOL_SECONDS, InquiryFindings, Request
-from stretto_agents.research.merging import merge_findings, worded
+from stretto_agents.research.merging import merge_findings, unfinished, worded
 from stretto_agents.research.planning import plan_inquiries
 from stretto_agents.research.report import attach_report
 from stretto_agents.research.verifying import verify_quotes, without
@@ -30,22 +31,25 @@ that is asked, and for exceptions to what you find.
 async def research(request: Request, task: Task) -> Findings:
     """An answer from the attached files, with checked quotes and a Markdown report."""
     question = request.question
-    lines: list[InquiryFindings] = []
     with desk_for(task) as desk:
 
         async def by_rules(use: Role.Tools) -> Notes:
+            lines = []
             for inquiry in await use(plan_inquiries, question):
-                notes = await desk.by_rules(use, inquiry)
-                found = await desk.findings(inquiry.question, notes)
-                lines.append(InquiryFindings(inquiry=inquiry, **dict(found)))
-            return notes
+                try:
+                    found = await desk.findings(inquiry.question, await desk.by_rules(use, inquiry))
+                    lines.append(InquiryFindings(inquiry=inquiry, **dict(found)))
+                except TaskError:
+                    lines.append(unfinished(inquiry))
+            merged = merge_findings(question, lines).model_dump()
+            return Notes(quotes=merged["evidence"], **merged)
 
         answer = await solo.run(task, question, tools=desk.tools, rules=by_rules)
+        draft = await desk.findings(question, answer.output, answer.results)
         if answer.made_by == "rules":
-            draft = merge_findings(question, lines)
+            draft.claims = extract_claims(question, draft.evidence)
         else:
-            found = await desk.findings(question, answer.output, answer.results)
-            draft = worded(question, found.conclusion, found.evidence, found.gaps, found.confidence)
+            draft = worded(question, draft.conclusion, draft.evidence, draft.gaps, draft.confidence)
         draft.gaps += answer.gaps
         draft.made_by = answer.made_by
         objections = await asyncio.to_thread(verify_quotes, draft, desk.sources)

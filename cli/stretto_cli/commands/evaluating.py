@@ -79,9 +79,8 @@ def _run(suite: Suite, folder: Path, brought: Sequence[str]) -> list[Trial]:
     total = suite.trials * len(suite.cases) * len(suite.variants)
     for trial in run_trials(suite, folder, brought):
         trials.append(trial)
-        note(
-            f"{len(trials)}/{total} {trial.case} on {trial.variant}: {trial.state}, {trial.quality:.2f}"
-        )
+        outcome = f"{trial.state}, {trial.quality:.2f}"
+        note(f"{len(trials)}/{total} {trial.case} on {trial.variant}: {outcome}")
     return trials
 
 

@@ -21,7 +21,7 @@ _KEPT_KEYS = ("needs", "quorum", "when", "optional", "for_each", "at_least")
 def workflow_of(variant: Variant, suite: Suite, folder: Path) -> WorkflowFile:
     """With the suite's budget and deadline in place of its own, so that all have the same."""
     file = read_workflow(WORKFLOWS.get(variant.workflow) or folder / variant.workflow)
-    document = copy.deepcopy(file.document) | {"deadline": suite.deadline}
+    document: Json = copy.deepcopy(file.document) | {"deadline": suite.deadline}
     if suite.budget:
         document["budget"] = suite.budget.model_dump(exclude_none=True)
     for name, data in variant.without.items():

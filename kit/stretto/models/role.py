@@ -34,7 +34,7 @@ class Answer(Generic[T]):
     made_by: str
     """`rules`, or the `provider:model` that answered."""
     gaps: Sequence[str]
-    """What was cut, a conclusion that was forced, and tools whose last call failed."""
+    """What was cut, a conclusion that was forced, and failed tool calls that none made good."""
     results: Sequence[tuple[str, Any]] = ()
     """The name and JSON result of each tool call of the model's that succeeded, in order."""
 

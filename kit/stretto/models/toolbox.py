@@ -80,9 +80,12 @@ class Toolbox:
     def note(self, name: str, error: TaskError | None) -> None:
         """How a tool's latest call ended, on this pass or an earlier one."""
         if error:
-            self._failures[name] = error
+            if not (name in self._failures and self._failures[name].retryable):
+                self._failures[name] = error
             return
-        self._failures.pop(name, None)
+        # A later success mends a wrong call, but what an outage withheld may still be missing.
+        if name in self._failures and not self._failures[name].retryable:
+            del self._failures[name]
         self._succeeded.add(name)
         current = pass_of(self._task)
         if name not in current.receipt.tools_used:
