@@ -60,7 +60,10 @@ def trials(**variants):
     return [
         Trial(
             **plain | {"quality": quality, "answer": f"={quality}"},
-            **{"variant": variant, "case": case, "fault": None, "number": number},
+            variant=variant,
+            case=case,
+            fault=None,
+            number=number,
         )
         for variant, cases in variants.items()
         for case, qualities in zip(("fare", "wifi"), cases, strict=True)
