@@ -10,6 +10,7 @@ from stretto_cli.evaluation.suite import Case, read_suite
 from stretto_cli.evaluation.summary import summarize
 from stretto_cli.evaluation.variants import workflow_of
 from stretto_cli.main import main
+from tests.kit.test_docs import examples
 from tests.support.command import Stretto
 
 FACT = "A shift lasts 9 hours."
@@ -176,3 +177,11 @@ def test_wrong_data_gets_past_a_team_without_its_reviewer(tmp_path):
     assert (ended.code, ended.json["variants"]["team"]["tools"]) == (1, 1)
     assert len(stretto("runs", "--json").json) == 2
     assert not stretto.processes()
+
+
+def test_the_manuals_suite_is_a_valid_one(tmp_path):
+    (path := tmp_path / "suite.yaml").write_text(examples("evaluation.md", "yaml")[0])
+    suite = read_suite(path)
+    assert (
+        "eval-stand-in" in workflow_of(suite.variants["no-reviewer"], suite, path).workflow.skills
+    )
