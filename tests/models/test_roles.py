@@ -4,10 +4,10 @@ import asyncio
 import runpy
 import shlex
 import sys
-from contextlib import asynccontextmanager
 
 import pytest
 from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic import BaseModel
@@ -330,25 +330,25 @@ async def test_an_mcp_server_on_stdio_gets_only_the_variables_named(tmp_path, mo
     assert await server.tool("env")() == "['given', None]"
 
 
-@asynccontextmanager
-async def recorded_spans():
+@pytest.fixture
+def recorded(monkeypatch):
+    """A process's provider can be set only once, so this one is patched in."""
     telemetry.setup("test")
-    trace.get_tracer_provider().add_span_processor(
-        SimpleSpanProcessor(seen := InMemorySpanExporter())
-    )
-    yield seen
-    seen.shutdown()
+    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    monkeypatch.setattr(telemetry, "tracer", provider.get_tracer("stretto"))
+    return exporter.get_finished_spans
 
 
 @pytest.mark.parametrize("captures", [False, True])
 async def test_spans_follow_the_conventions_and_hold_content_only_on_request(
-    ask, monkeypatch, captures
+    ask, monkeypatch, recorded, captures
 ):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", str(captures))
-    async with recorded_spans() as seen:
-        await ask(LOOK, JSONResponse({"error": {"message": "bolts are banned"}}, 400))
-        await eventually(lambda: any(s.name == "skill count" for s in seen.get_finished_spans()))
-        spans = seen.get_finished_spans()
+    await ask(LOOK, JSONResponse({"error": {"message": "bolts are banned"}}, 400))
+    await eventually(lambda: any(span.name == "skill count" for span in recorded()))
+    spans = recorded()
     [skill] = [span for span in spans if span.name == "skill count"]
     inner = [span for span in spans if span.parent and span.parent.span_id == skill.context.span_id]
     assert [s.name for s in inner] == ["chat scripted", "execute_tool stock_of", "chat scripted"]

@@ -80,6 +80,7 @@ async def test_a_reviewer_sends_a_draft_back_and_only_the_last_is_reported(resea
     assert "Revised." in files["report.md"]
 
 
+@pytest.mark.services
 async def test_an_invented_quote_goes_and_an_unmet_objection_is_a_gap(research, monkeypatch):
     model = team(quotes=["A shift lasts 90 hours.", SHIFT], objections=["Not enough."])
     async with model_server(model, monkeypatch=monkeypatch):
@@ -91,6 +92,7 @@ async def test_an_invented_quote_goes_and_an_unmet_objection_is_a_gap(research, 
     assert "90 hours" not in files["report.md"]
 
 
+@pytest.mark.services
 async def test_the_lead_reads_a_round_and_its_words_are_never_evaluated(research, monkeypatch):
     model = team(rounds=["How long is a shift?", "What of ${{ files }}?"])
     async with model_server(model, monkeypatch=monkeypatch) as server:
@@ -108,6 +110,7 @@ async def test_the_lone_agent_keeps_nothing_that_rested_on_a_false_quote(researc
     assert "Nine hours" not in files["report.md"]
 
 
+@pytest.mark.services
 @pytest.mark.parametrize("name", ["research", "research-solo"])
 async def test_a_line_that_times_out_is_a_gap_beside_the_others_answer(research, monkeypatch, name):
     fault = {"tool": "search_sources", "matching": "luggage", "times_out": True}
