@@ -17,7 +17,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from pathlib import Path
 
 import httpx
@@ -25,6 +25,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
+from stretto.network import Network
+from stretto.settings import Settings
 from tests.support.bare_sdk import bare_agent
 from tests.support.cluster import own_cluster
 from tests.support.mesh import CoordinatorProcess, mesh_on, workflow
@@ -37,7 +39,8 @@ AGENT = """
 import asyncio, logging, os, sys, httpx
 from stretto import Agent, Task
 from stretto.serving.process import serve
-agent, bank = Agent("shop", description="Takes orders."), httpx.AsyncClient(verify=False, timeout=60)
+agent = Agent("shop", description="Takes orders.")
+bank = httpx.AsyncClient(verify=False, timeout=60)
 
 @agent.skill("think")
 async def think(order: str) -> str:
@@ -65,7 +68,10 @@ ORDER = workflow("""
       quote: {skill: think, text: "${{ inputs.order }}"}
       pay: {skill: pay, needs: quote, text: "${{ steps.quote.text }}"}
       ship: {skill: ship, needs: quote, text: "${{ steps.quote.text }}", side_effects: true}
-      confirm: {skill: think, needs: [pay, ship], text: "${{ steps.pay.text }} ${{ steps.ship.text }}"}
+      confirm:
+        skill: think
+        needs: [pay, ship]
+        text: ${{ steps.pay.text }} ${{ steps.ship.text }}
 """)
 
 
@@ -158,6 +164,9 @@ class Trial:
                 stack.callback(server.close)
                 server.start()
             self.meshes = [await stack.enter_async_context(mesh_on(each)) for each in servers[2:]]
+            network = await stack.enter_async_context(aclosing(Network(Settings())))
+            for mesh in self.meshes:
+                mesh.http = network.client  # One httpx pool collapses under this many requests.
             shipper = await stack.enter_async_context(serving(bare_agent("ship", self.ship)))
             for mesh in self.meshes:
                 for url in (agents[0].url, shipper):

@@ -12,8 +12,9 @@ from typing import Any, Literal
 from stretto.contract import MAX_CALL_DEPTH, Contract
 from stretto.identity import RUNS_ANSWER, RUNS_APPROVE, Caller, skill_scope
 from stretto_coordinator.deciding.happenings import Answered, Nudged, Ordered, Signal
-from stretto_coordinator.deciding.records import Origin, Question, RunId, StepId
+from stretto_coordinator.deciding.records import Origin, Question, RunId, Status, StepId
 from stretto_coordinator.deciding.relaying import RULED_KINDS
+from stretto_coordinator.deciding.run import Run
 from stretto_coordinator.engine.engine import Engine
 from stretto_coordinator.errors import Conflict, Forbidden, Unusable
 from stretto_coordinator.ledger.artifacts import Artifacts
@@ -110,7 +111,8 @@ class Runs:
             request=request,
             max_queued=self.max_queued if queues else None,
         )
-        self.engine.stir(run_id, admitted=nested)
+        if run_id == origin.id:
+            self.engine.begin(Run(origin, workflow, Status()), admitted=nested)
         return run_id
 
     async def find(self, caller: Caller, key: str, request: str | None = None) -> RunId | None:
@@ -126,9 +128,13 @@ class Runs:
 
     async def watch(self, tenant: str, run_id: RunId, wait: float = 0) -> Snapshot:
         """The run, once it has settled or `wait` seconds have passed."""
+        give_up = time.monotonic() + wait
         if wait:
             self.engine.attend(run_id)
-        return await self.reader.snapshot(tenant, run_id, wait=wait)
+            run = await self.engine.first_rest(tenant, run_id, wait)
+            if run and run.status.state.ended:
+                return Snapshot(run, run.status.state, settled=True, questions=[])
+        return await self.reader.snapshot(tenant, run_id, wait=give_up - time.monotonic())
 
     async def look_for_credentials(self, snapshot: Snapshot) -> bool:
         """Asks the tasks that wait for authorization if they have gone on. False if none do."""

@@ -126,6 +126,7 @@ class Coordinator:
             signals = stack.enter_context(self.db.listen(SIGNALS_TOPIC))
             changes = stack.enter_context(self.db.listen(REGISTRY_TOPIC))
             repeat(self.engine.sweep, 0.5, signals, self.engine.room_made)
+            repeat(self.engine.record, 0.5)
             repeat(self.engine.take_over, 2)
             repeat(self.engine.tidy, 60)
             repeat(self._reload, 30, changes)

@@ -51,7 +51,7 @@ def _span_id(run: Run, step: Step) -> int:
 
 def _write(run: Run, step: Step, state: str, ended_at: datetime) -> None:
     usage = run.nodes[step.path].tally.usage
-    attributes = attributes_of(run) | {"stretto.state": state, "stretto.tokens": usage.tokens}
+    attributes = {**attributes_of(run), "stretto.state": state, "stretto.tokens": usage.tokens}
     if step.parent is None:
         name, parent = f"invoke_workflow {run.workflow.name}", telemetry.restored(run.origin.trace)
         attributes["gen_ai.operation.name"] = "invoke_workflow"

@@ -47,9 +47,13 @@ async def test_every_route_refuses_a_token_that_is_not_good(mesh, routes):
 
 async def test_every_route_needs_a_scope(mesh, routes):
     token = mesh.token(scopes=frozenset({"skill:x"}))
+    # What admits a trade of tokens is a live task, so it gets as far as its body.
+    trade = {"run": routes[1]["id"], "step": "a", "tenant": "default", "subject": "local"}
+    trade |= {"audience": COORDINATOR_AUDIENCE, "scopes": ["events:post"]}
     for method, path in routes[0]:
         expected = 401 if path.startswith("/v1/push/") else 403
-        assert (await mesh.request(method, path, {}, token=token)).status_code == expected, path
+        body = trade if path == "/v1/tokens" else {}
+        assert (await mesh.request(method, path, body, token=token)).status_code == expected, path
 
 
 async def test_for_another_tenant_a_run_and_its_files_do_not_exist(mesh, routes):

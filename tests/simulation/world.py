@@ -55,6 +55,10 @@ class _Database:
     def insert(self, table):
         return sqlite.insert(table)
 
+    def append(self, statement, rows):
+        if rows:
+            _connection().execute(statement, rows)
+
     def notify(self, connection, topic):
         pass
 

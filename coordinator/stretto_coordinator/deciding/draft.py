@@ -16,6 +16,7 @@ from stretto_coordinator.deciding.records import (
     Question,
     Step,
     StepId,
+    changed,
 )
 from stretto_coordinator.deciding.run import Node, Run
 
@@ -59,15 +60,15 @@ class Draft:
         self.changed[step.path] = None
 
     def update(self, path: StepId, **changes: Any) -> None:
-        self.put(replace(self[path].step, **changes))
+        self.put(changed(self[path].step, changes))
 
     def update_attempt(self, path: StepId, **changes: Any) -> Attempt:
         *earlier, last = self[path].step.attempts
-        self.update(path, attempts=(*earlier, attempt := replace(last, **changes)))
+        self.update(path, attempts=(*earlier, attempt := changed(last, changes)))
         return attempt
 
     def update_status(self, **changes: Any) -> None:
-        self.run = self.run._replace(status=replace(self.run.status, **changes))
+        self.run = self.run._replace(status=changed(self.run.status, changes))
 
     def move(self, path: StepId, state: State, why: str = "", **changes: Any) -> None:
         """The only way that a step changes state."""
@@ -81,7 +82,7 @@ class Draft:
             fields |= {"ended_at": self.now, "finished": self.run.status.events}
             fields |= {"stop": None, "deadline_at": None}
             self.just_ended.append(path)
-        self.put(moved := replace(step, **fields | changes))
+        self.put(moved := changed(step, fields | changes))
         if path != ROOT:
             self._record_move(step.state, moved)
         if state in (State.READY, State.WAITING):

@@ -7,7 +7,7 @@ changing its default takes a migration.
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal, NewType
+from typing import Any, Literal, NewType, TypeVar
 
 from stretto.contract import Budget, Contract, FailureClass, Receipt, Usage
 from stretto.reports import Outcome, Paused
@@ -104,7 +104,7 @@ class Reply:
     answered_by: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
     number: int
     skill: str
@@ -160,7 +160,7 @@ class Stop:
     excused: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
     path: StepId
     kind: Kind
@@ -252,7 +252,7 @@ class Origin:
     trace: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Status:
     state: RunState = RunState.QUEUED
     events: int = 0
@@ -276,3 +276,14 @@ class Event:
     agent: str | None = None
     duration: float | None = None
     usage: Usage | None = None
+
+
+_Record = TypeVar("_Record", Step, Attempt, Status)
+
+
+def changed(record: _Record, changes: dict[str, Any]) -> _Record:
+    """`dataclasses.replace`, at a tenth of its cost on records this wide."""
+    assert changes.keys() <= vars(record).keys()
+    copy = object.__new__(type(record))
+    vars(copy).update(vars(record), **changes)
+    return copy

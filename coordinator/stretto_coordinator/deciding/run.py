@@ -25,6 +25,7 @@ class Node(NamedTuple):
     step: Step
     spec: StepSpec
     depth: int = 0
+    own: Tally = _NOTHING
     tally: Tally = _NOTHING
     """Of the step and all below it."""
     unfinished: int = 0
@@ -127,40 +128,32 @@ class Run(NamedTuple):
                 yield from self.walk(child.step.path)
 
     def put(self, step: Step) -> Run:
-        old = self.nodes.get(step.path)
-        before = Tally.of(old.step) if old else _NOTHING
-        change = Tally.of(step).minus(before)
-        node = self._node(step, old)
-        node = node._replace(tally=node.tally.plus(change))
-        nodes = self.nodes.insert(step.path, node)
+        old, own = self.nodes.get(step.path), Tally.of(step)
+        node = self._node(step, own, old)
+        nodes, queue = self.nodes.insert(step.path, node), self.queue
         opened = (step.state not in ENDED) - (old is not None and old.step.state not in ENDED)
-        for above in self.lineage(step.parent):
-            if not opened and change == _NOTHING:
-                break
-            above = above._replace(
-                tally=above.tally.plus(change), unfinished=above.unfinished + opened
-            )
-            nodes, opened = nodes.insert(above.step.path, above), 0
-        queue = self.queue
-        if change.queued > 0:
-            queue = (*queue, step.path)
-        elif change.queued < 0:
-            at = queue.index(step.path)
-            queue = queue[:at] + queue[at + 1 :]
-        return self._replace(
-            nodes=nodes,
-            queue=queue,
-            undoable=self._undoable(node, old) if node.has_undo else self.undoable,
-            conversations=self._conversations(step),
-        )
+        if own != (before := old.own if old else _NOTHING) or opened:
+            change = own.minus(before)
+            for above in self.lineage(step.parent):
+                tally, unfinished = above.tally.plus(change), above.unfinished + opened
+                above = Node(*above[:4], tally, unfinished, above.cursor)
+                nodes, opened = nodes.insert(above.step.path, above), 0
+            if change.queued > 0:
+                queue = (*queue, step.path)
+            elif change.queued < 0:
+                at = queue.index(step.path)
+                queue = queue[:at] + queue[at + 1 :]
+        undoable = self._undoable(node, old) if node.has_undo else self.undoable
+        return Run(*self[:3], nodes, queue, undoable, self._conversations(step))
 
-    def _node(self, step: Step, old: Node | None) -> Node:
+    def _node(self, step: Step, own: Tally, old: Node | None) -> Node:
         if old is None:
             depth = 0 if step.parent is None else self.nodes[step.parent].depth + 1
-            return Node(step, self._spec(step), depth)
+            return Node(step, self._spec(step), depth, own, own)
+        tally = old.tally if own == old.own else old.tally.minus(old.own).plus(own)
         if step.state is State.PENDING or step.plan is not old.step.plan:
-            return old._replace(step=step, spec=self._spec(step), cursor=0)
-        return old._replace(step=step)
+            return Node(step, self._spec(step), old.depth, own, tally, old.unfinished)
+        return Node(step, old.spec, old.depth, own, tally, old.unfinished, old.cursor)
 
     def _spec(self, step: Step) -> StepSpec:
         if step.parent is None:

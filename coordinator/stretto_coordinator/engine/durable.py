@@ -1,7 +1,8 @@
-"""Each stretch is one DBOS workflow, so that DBOS starts it again after a crash or a takeover.
+"""Stretches run in DBOS workflows, so that DBOS starts them again after a crash or a takeover.
 
-A stretch has no DBOS steps: the ledger is its only checkpoint, which keeps DBOS off the path of
-each call. Whoever starts a stretch, the ledger's claim decides whether it drives the run.
+A workflow is dear beside a short run, so stretches begin at once, and those that last share one
+that waits for them. It has no steps: the ledger is the only checkpoint. Whoever starts a
+stretch, the ledger's claim decides whether it drives the run.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ _APPLICATION_VERSION = "1"
 _THREADS = 8
 _FORGET_BATCH = 500
 
-Drive = Callable[[RunId], Coroutine[None, None, None]]
+Drive = Callable[[list[RunId]], Coroutine[None, None, None]]
 
 
 class DurableStretches:
@@ -39,16 +40,14 @@ class DurableStretches:
     async def launch(self) -> None:
         loop = asyncio.get_running_loop()
 
-        @DBOS.workflow(name="stretch", max_recovery_attempts=None)
-        async def stretch(run_id: str) -> None:
+        @DBOS.workflow(name="stretches", max_recovery_attempts=None)
+        async def stretches(run_ids: list[RunId]) -> None:
             # On our own loop, and outside the workflow's context: DBOS would take each stretch
-            # that this one causes for its child.
-            driving = Context().run(
-                asyncio.run_coroutine_threadsafe, self._drive(RunId(run_id)), loop
-            )
+            # that these cause for a child.
+            driving = Context().run(asyncio.run_coroutine_threadsafe, self._drive(run_ids), loop)
             await asyncio.wrap_future(driving)
 
-        self._stretch = stretch
+        self._stretches = stretches
         DBOS(
             config={
                 "name": "stretto",
@@ -70,8 +69,8 @@ class DurableStretches:
         # SQLite has one writer per file, and DBOS would make the ledger's commits wait.
         return self._db.url if self._db.is_postgres else f"sqlite:///{self._home / 'stretches.db'}"
 
-    async def start(self, run_id: RunId) -> None:
-        await DBOS.start_workflow_async(self._stretch, run_id)
+    async def start(self, run_ids: list[RunId]) -> None:
+        await DBOS.start_workflow_async(self._stretches, run_ids)
 
     async def take_over(self, dead: list[str]) -> None:
         if dead and self._db.is_postgres:

@@ -16,8 +16,9 @@ from stretto.telemetry import restored
 from stretto.telemetry.logs import current_run
 from stretto_coordinator.deciding.decide import Decision
 from stretto_coordinator.deciding.happenings import Broke, Resumed
-from stretto_coordinator.deciding.lifecycle import State
+from stretto_coordinator.deciding.lifecycle import RunState, State
 from stretto_coordinator.deciding.records import RunId
+from stretto_coordinator.deciding.run import Run
 from stretto_coordinator.engine.copying import STORAGE_RETRY_SECONDS
 from stretto_coordinator.engine.durable import DurableStretches
 from stretto_coordinator.engine.performer import Performer
@@ -47,19 +48,20 @@ class Engine:
         self._ownership = Ownership(db, lease)
         self._performer = performer
         self._capacity = settings.max_active_runs
-        self._durable = DurableStretches(db, settings.home.absolute(), lease.id, self._drive)
+        self._durable = DurableStretches(db, settings.home.absolute(), lease.id, self._join)
         self._attended: set[RunId] | None = set() if settings.temporary else None
-        self._admitted: set[RunId] = set()
-        self._driving: dict[RunId, Stretch | None] = {}
+        self._driving: dict[RunId, asyncio.Task[None]] = {}
+        self._stretches: dict[RunId, Stretch] = {}
         self._wanted_again: set[RunId] = set()
-        self._starting: set[asyncio.Task[None]] = set()
+        self._unrecorded: set[RunId] = set()
+        self._fresh: dict[RunId, Run] = {}
+        self._rests: dict[RunId, asyncio.Future[Run | None]] = {}
         self._backlog = False
         self._draining = False
-        self._idle = asyncio.Event()
 
     @property
     def active(self) -> int:
-        return len(self._admitted)
+        return len(self._driving)
 
     @property
     def is_full(self) -> bool:
@@ -80,12 +82,28 @@ class Engine:
             self._attended.add(run_id)
             self.room_made.set()
 
+    def begin(self, run: Run, *, admitted: bool) -> None:
+        """The run has just been created. The children of an `admitted` run are admitted too."""
+        is_known = run.origin.id in self._driving
+        self.stir(run.origin.id, admitted=admitted)
+        if not is_known and run.origin.id in self._driving:
+            self._fresh[run.origin.id] = run
+
+    async def first_rest(self, tenant: str, run_id: RunId, seconds: float) -> Run | None:
+        """A run that is just beginning here, as committed when it first stops running. This spares
+        its creator reading it back. None for any other run, or if that takes too long."""
+        if (run := self._fresh.get(run_id)) is None or run.origin.tenant != tenant:
+            return None
+        rest = self._rests.setdefault(run_id, asyncio.get_running_loop().create_future())
+        await asyncio.wait([rest], timeout=seconds)
+        return rest.result() if rest.done() else None
+
     def stir(self, run_id: RunId, *, admitted: bool = False) -> None:
-        """The run has work. The children of an `admitted` run are admitted too."""
+        """The run has work. If it is `admitted`, it does not queue."""
         self.attend(run_id)
-        if stretch := self._driving.get(run_id):
+        if stretch := self._stretches.get(run_id):
             stretch.check_inbox()
-        if run_id in self._admitted:
+        if run_id in self._driving:
             self._wanted_again.add(run_id)  # Its stretch may be just letting go.
         elif admitted or not self.is_full:
             self._start(run_id)
@@ -96,15 +114,15 @@ class Engine:
         """Takes up the runs that have work due and no live owner, and passes on signals."""
         room = max(0, self._capacity - self.active)
         # Runs that are admitted but not yet claimed still look due.
-        limit = room + len(self._admitted) - len(self._driving) + 1
+        limit = room + len(self._driving) - len(self._stretches) + 1
         due, signalled = await self._ownership.work(_now(), limit, self._attended)
-        waiting = [run_id for run_id in due if run_id not in self._admitted]
+        waiting = [run_id for run_id in due if run_id not in self._driving]
         room = max(0, self._capacity - self.active)
         for run_id in waiting[:room]:
             self._start(run_id)
         self._backlog = len(waiting) > room
         for run_id in signalled:
-            if stretch := self._driving.get(run_id):
+            if stretch := self._stretches.get(run_id):
                 stretch.check_inbox()
             elif run_id in waiting[room:]:
                 self._start(run_id)  # A cancellation does not queue.
@@ -115,44 +133,49 @@ class Engine:
     async def tidy(self) -> None:
         await self._durable.forget_finished()
 
+    async def record(self) -> None:
+        """Puts the stretches that have lasted until now in DBOS's care."""
+        run_ids, self._unrecorded = list(self._unrecorded), set()
+        if run_ids:
+            await self._durable.start(run_ids)
+
     def _start(self, run_id: RunId) -> None:
-        if self._draining or run_id in self._admitted:
-            return
-        self._admitted.add(run_id)
+        unasked = self._attended is not None and run_id not in self._attended
+        if not (self._draining or unasked or run_id in self._driving):
+            self._driving[run_id] = asyncio.create_task(self._drive(run_id), context=Context())
+            self._unrecorded.add(run_id)
 
-        async def start() -> None:
-            try:
-                await self._durable.start(run_id)
-            except Exception as error:
-                logger.warning("Run %s will be started later: %s", run_id, type(error).__name__)
-                self._admitted.discard(run_id)
+    async def _join(self, run_ids: list[RunId]) -> None:
+        """Until these stretches end. After a crash or a takeover, it begins them again."""
+        for run_id in run_ids:
+            self._start(run_id)
+            self._unrecorded.discard(run_id)
+        if driving := [self._driving[run_id] for run_id in run_ids if run_id in self._driving]:
+            await asyncio.wait(driving)
 
-        task = asyncio.create_task(start(), context=Context())
-        self._starting.add(task)
-        task.add_done_callback(self._starting.discard)
+    def _announce(self, run_id: RunId, run: Run | None) -> None:
+        if rest := self._rests.pop(run_id, None):
+            rest.set_result(run)
 
     async def _drive(self, run_id: RunId) -> None:
-        if run_id in self._driving or (self._attended is not None and run_id not in self._attended):
-            return
-        self._admitted.add(run_id)
-        self._driving[run_id] = None
         current_run.set(run_id)
         try:
             while not self._draining and not await self._try_stretch(run_id):
                 pass
         finally:
             del self._driving[run_id]
-            self._admitted.discard(run_id)
+            self._stretches.pop(run_id, None)
+            self._unrecorded.discard(run_id)
+            self._announce(run_id, None)
             if self._backlog or run_id in self._wanted_again:
                 self._wanted_again.discard(run_id)
                 self.room_made.set()
-            if not self._driving:
-                self._idle.set()
 
     async def _try_stretch(self, run_id: RunId) -> bool:
         """False if the run must be claimed and loaded again."""
         try:
-            if claim := await self._ownership.claim(run_id, MAX_CRASHES + 2):
+            fresh = self._fresh.pop(run_id, None)
+            if claim := await self._ownership.claim(run_id, MAX_CRASHES + 2, fresh):
                 await self._stretch(claim)
         except Overtaken:
             return False
@@ -169,7 +192,7 @@ class Engine:
     async def _stretch(self, claim: Claim) -> None:
         origin = claim.run.origin
         stretch = Stretch(claim, self._ownership, self._performer, self._committed, _now)
-        self._driving[origin.id] = stretch
+        self._stretches[origin.id] = stretch
         if origin.id in self._wanted_again:
             stretch.check_inbox()
         if self._draining:
@@ -184,14 +207,15 @@ class Engine:
                 logger.info("Run %s is %s. %s", decision.run.origin.id, event.after, event.why)
             elif event.usage and event.after != State.SUCCEEDED:
                 logger.info("Step %s is %s. %s", event.step, event.after, event.why)
+        if decision.run.status.state is not RunState.RUNNING:
+            self._announce(decision.run.origin.id, decision.run)
         for observer in self.observers:
             observer(decision)
 
     async def _hand_over(self) -> None:
         self._draining = True
-        self._idle.clear()
-        for stretch in filter(None, self._driving.values()):
+        for stretch in self._stretches.values():
             stretch.hand_over()
         if self._driving:
             # Runs that are still held after this pass to a survivor when the lease is released.
-            await asyncio.wait([asyncio.create_task(self._idle.wait())], timeout=DRAIN_SECONDS + 2)
+            await asyncio.wait(self._driving.values(), timeout=DRAIN_SECONDS + 2)

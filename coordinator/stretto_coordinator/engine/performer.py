@@ -57,7 +57,8 @@ class Performer:
         node = run.nodes[effect.step]
         attempt = node.step.attempt
         assert attempt and attempt.agent and attempt.card
-        attributes = attributes_of(run) | {
+        attributes = {
+            **attributes_of(run),
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": attempt.agent,
             "stretto.step": effect.step,

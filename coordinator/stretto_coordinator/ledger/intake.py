@@ -15,9 +15,12 @@ from stretto_coordinator.ledger.reading import no_such_run
 from stretto_coordinator.ledger.tables import inbox, origins, questions, runs, workflows
 
 SIGNALS_TOPIC = "signals"
+_WORKFLOWS_REMEMBERED = 1_000
 
 _BY_KEY = select(origins.c.run_id, origins.c.fingerprint)
 _BY_KEY = _BY_KEY.where(origins.c.idempotency_key == bindparam("key"))
+_NEW = STATUS.dump(Status())
+_PUT_RUN = insert(runs)
 _QUEUED = select(func.count()).where(runs.c.state == RunState.QUEUED.value)
 
 
@@ -31,6 +34,8 @@ def store_workflow(db: Database, connection: Connection, document: dict[str, Any
 class Intake:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._stored: set[str] = set()
+        """Workflows that the ledger has. It never deletes one."""
         self._put_origin = db.insert(origins).on_conflict_do_nothing().returning(origins.c.run_id)
 
     async def find(self, key: str, request: str | None) -> RunId | None:
@@ -48,9 +53,11 @@ class Intake:
     ) -> RunId:
         """The new run's id or, if `key` has been used for this `request`, the earlier run's."""
         record, at = ORIGIN.dump(origin), origin.created_at.timestamp()
+        digest = fingerprint(json.dumps(document))
 
         def write(connection: Connection) -> RunId:
-            digest = store_workflow(self._db, connection, document)
+            if digest not in self._stored:
+                store_workflow(self._db, connection, document)
             row = {"run_id": origin.id, "workflow": digest, "record": record}
             if not connection.scalar(
                 self._put_origin, row | {"idempotency_key": key, "fingerprint": request}
@@ -61,7 +68,7 @@ class Intake:
             if max_queued is not None and connection.scalars(_QUEUED).one() >= max_queued:
                 raise Busy(f"The queue is full, at {max_queued:,} runs. Try again later.")
             connection.execute(
-                insert(runs),
+                _PUT_RUN,
                 {
                     "id": origin.id,
                     "tenant": origin.tenant,
@@ -70,7 +77,7 @@ class Intake:
                     "created_at": at,
                     "state": RunState.QUEUED.value,
                     "settled": False,
-                    "record": STATUS.dump(Status()),
+                    "record": _NEW,
                     "fence": 0,
                     "version": 0,
                     "crashes": 0,
@@ -79,7 +86,10 @@ class Intake:
             )
             return origin.id
 
-        return await self._db.write(write)
+        run_id = await self._db.write(write)
+        if len(self._stored) < _WORKFLOWS_REMEMBERED:
+            self._stored.add(digest)
+        return run_id
 
     async def signal(self, tenant: str | None, run_id: RunId, signal: Signal) -> None:
         """Puts a signal in the run's inbox, under the lock that its owner needs to let go.

@@ -21,6 +21,7 @@ from stretto_coordinator.ledger.tables import events, inbox, questions, runs, st
 
 _MINE = runs.c.id == bindparam("run"), runs.c.fence == bindparam("held")
 _ADVANCE = update(runs).where(*_MINE, runs.c.version == bindparam("seen"))
+_PUT_EVENTS = insert(events)
 _SIGNALS = select(inbox.c.id, inbox.c.record).where(inbox.c.run_id == bindparam("run"))
 _SIGNALS = _SIGNALS.order_by(inbox.c.id)
 _WITHDRAW = update(questions).where(
@@ -85,10 +86,13 @@ class Ownership:
             index_elements=["run_id", "path"], set_={"record": upsert.excluded.record}
         )
 
-    async def claim(self, run_id: RunId, max_crashes: int) -> Claim | None:
+    async def claim(
+        self, run_id: RunId, max_crashes: int, fresh: Run | None = None
+    ) -> Claim | None:
         """None if the run needs no owner: it has a live one, or nothing to do.
 
         One that has crashed `max_crashes` times is failed here, so that it stops coming back.
+        `fresh` is the run as it was created, which spares reading it if nobody has moved it.
         """
 
         def write(connection: Connection) -> Row[int, int, int] | None:
@@ -100,6 +104,8 @@ class Ownership:
 
         if (held := await self._db.write(write)) is None:
             return None
+        if fresh and held.version == 0:
+            return Claim(fresh, held.fence, 0, held.crashes, {})
         run, signals = await self._db.read(lambda c: (load_run(c, run_id), _signals(c, run_id)))
         return Claim(run, held.fence, held.version, held.crashes, signals) if run else None
 
@@ -135,10 +141,9 @@ class Ownership:
         def write(connection: Connection) -> dict[int, Signal]:
             if not connection.execute(_ADVANCE, row).rowcount:
                 raise Overtaken
-            if step_rows:
-                connection.execute(self._put_steps, step_rows)
+            self._db.append(self._put_steps, step_rows)
+            self._db.append(_PUT_EVENTS, event_rows)
             if event_rows:
-                connection.execute(insert(events), event_rows)
                 self._db.notify(connection, events_topic(run_id))
             if commit.consumed:
                 connection.execute(delete(inbox).where(inbox.c.id.in_(commit.consumed)))

@@ -118,6 +118,8 @@ class Registry:
             raise Unusable(f"Its address now serves the card of {new.card.name!r}.")
         if new.id == old.id:
             return
+        if _unsigned(new.card) == _unsigned(old.card):  # A restart alone gives a new signature.
+            new = replace(new, conformance=old.conformance)
         if source := next((s for s, each in self._configured.items() if each is old), None):
             await self.configure(source, new)
         else:
@@ -192,6 +194,10 @@ class Registry:
 
     def _publish(self) -> None:
         self.directory.replace([*self._stored.values(), *self._configured.values()])
+
+
+def _unsigned(card: Card) -> dict[str, Any]:
+    return card.document | {"signatures": None}
 
 
 def _taken(name: str, team: str) -> Forbidden:

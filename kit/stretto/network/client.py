@@ -20,6 +20,7 @@ from stretto.network.policy import (
 )
 from stretto.network.replies import LIMIT, bound
 from stretto.network.settings import NetworkSettings
+from stretto.network.sockets import AsyncioBackend
 from stretto.settings import Settings
 
 CONNECT_TIMEOUT = 5.0
@@ -45,7 +46,7 @@ class Network:
     ) -> None:
         self.settings = NetworkSettings.of(settings)
         self._policy = AddressPolicy(self.settings, listening_on, resolver)
-        self._backend = JudgedBackend(self._policy, backend or httpcore.AnyIOBackend())
+        self._backend = JudgedBackend(self._policy, backend or AsyncioBackend())
         self._presenting: dict[tuple[Path, Path | None], httpx.AsyncClient] = {}
         self.client = self._client(self._tls)
 

@@ -1,6 +1,7 @@
 """Runs an ASGI application as this process's one job."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -16,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 CLOSE_CONNECTIONS_SECONDS = 3
 KEEP_ALIVE_SECONDS = 75  # Longer than clients keep theirs, so none sends on one that is closing.
 BACKLOG = 4096
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 listening_on: ContextVar[tuple[str, int] | None] = ContextVar("listening_on", default=None)
 """The host and port that `serve` bound, as the application's lifespan sees it."""
@@ -67,6 +69,9 @@ def serve(
 
     async def announce() -> None:
         await server.ready.wait()
+        # What is loaded by now lives for ever, and most of what follows dies within a request.
+        gc.freeze()
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         try:
             if on_ready:
                 await on_ready(base_url(host, port))

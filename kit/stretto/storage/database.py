@@ -3,14 +3,14 @@
 import asyncio
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import Connection, Table, make_url
+from sqlalchemy import Connection, Executable, Table, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stretto.storage import migrations
@@ -52,6 +52,7 @@ class Database:
         self._relay: asyncio.Task[None] | None = None
         self._topics = Topics()
         self._touched: set[str] = set()
+        self._appended: dict[Executable, list[dict[str, Any]]] = {}
 
     def migrate(self, script_dir: Path, version_table: str) -> None:
         """Apply the revisions in `script_dir/versions`, all or none. Raises `NewerSchema`."""
@@ -111,6 +112,11 @@ class Database:
         assert connection.in_transaction()
         self._touched.add(topic)
 
+    def append(self, statement: Executable, rows: Iterable[dict[str, Any]]) -> None:
+        """Inside a write: run `statement` for these rows as the transaction ends, together with
+        those of the other writes. For rows that cannot fail, and that no write reads."""
+        self._appended.setdefault(statement, []).extend(rows)
+
     def listen(self, topic: str) -> AbstractContextManager[asyncio.Event]:
         """An event that is set after commits that notify `topic`, and sometimes without one."""
         return self._topics.listen(topic)
@@ -139,13 +145,16 @@ class Database:
     def _commit(self, batch: list[_Write]) -> set[str]:
         contended = 0
         while writes := [write for write in batch if write.error is None]:
-            self._touched = set()
+            self._touched, self._appended = set(), {}
             current = None
             try:
                 with self.engine.begin() as connection:
                     for current in writes:
                         current.result = current.work(connection)
                     current = None
+                    for statement, rows in self._appended.items():
+                        if rows:
+                            connection.execute(statement, rows)
                     if self.is_postgres and self._touched:
                         self._topics.announce(connection, self._touched)
                 return self._touched

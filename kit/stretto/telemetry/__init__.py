@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +15,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from stretto.contract import Receipt
+from stretto.telemetry.relay import RelayProvider
 
 FLUSH_SECONDS = 0.5
 
@@ -34,29 +36,36 @@ def setup(service: str) -> None:
     _is_set_up = True
 
     from opentelemetry.instrumentation.httpx import HTTPXClientInstrumentor
+
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(_exporting(service) if is_exporting() else RelayProvider())
+    instrumentor = HTTPXClientInstrumentor()  # type: ignore[no-untyped-call]
+    if not instrumentor.is_instrumented_by_opentelemetry:
+        instrumentor.instrument(request_hook=_hide_secrets, async_request_hook=_hide_secrets_async)
+
+
+def _exporting(service: str) -> trace.TracerProvider:
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
     from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
     class Ids(RandomIdGenerator):
         def generate_span_id(self) -> int:
             return _chosen_id.get() or super().generate_span_id()
 
-    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        name = os.environ.get("OTEL_SERVICE_NAME", service)
-        resource = Resource.create({"service.name": name, "stretto.version": version("stretto")})
-        provider = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
-        if is_exporting():
-            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-            from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    name = os.environ.get("OTEL_SERVICE_NAME", service)
+    resource = Resource.create({"service.name": name, "stretto.version": version("stretto")})
+    provider = TracerProvider(resource=resource, id_generator=Ids(), shutdown_on_exit=False)
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    atexit.register(flush)
+    return provider
 
-            provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-            atexit.register(flush)
-        trace.set_tracer_provider(provider)
 
-    instrumentor = HTTPXClientInstrumentor()  # type: ignore[no-untyped-call]
-    if not instrumentor.is_instrumented_by_opentelemetry:
-        instrumentor.instrument(request_hook=_hide_secrets, async_request_hook=_hide_secrets_async)
+def is_relaying() -> bool:
+    """Whether this process only passes traces on."""
+    return isinstance(trace.get_tracer_provider(), RelayProvider)
 
 
 def is_exporting() -> bool:
@@ -113,7 +122,13 @@ def passed_on(headers: Mapping[str, str]) -> dict[str, str]:
 
 def restored(headers: Mapping[str, str]) -> Context:
     """The trace that `headers` name, as the `context` of a new span."""
-    return _propagator.extract(headers, Context())
+    return _extracted(headers.get("traceparent"), headers.get("tracestate"))
+
+
+@lru_cache(maxsize=1024)
+def _extracted(parent: str | None, state: str | None) -> Context:
+    headers = {"traceparent": parent, "tracestate": state}
+    return _propagator.extract({name: text for name, text in headers.items() if text}, Context())
 
 
 def _hide_secrets(span: trace.Span, request: Any) -> None:

@@ -43,7 +43,7 @@ class _Lines(logging.Formatter):
             "message": record.getMessage(),
             "run": current_run.get(),
             "trace_id": trace.format_trace_id(span.trace_id) if span.is_valid else None,
-            "exception": record.exc_info and self.formatException(record.exc_info),
+            "exception": self.formatException(record.exc_info) if record.exc_info else None,
         }
         if self._as_json:
             return json.dumps({key: value for key, value in fields.items() if value})
