@@ -1,0 +1,50 @@
+"""The user's position in one stock, from a broker's export."""
+
+from stretto_agents.stocks.observations import (
+    SYMBOL_COLUMN,
+    Observation,
+    claims_of,
+    same_symbol,
+    today,
+)
+from stretto_agents.stocks.tables import Export, read_table
+
+_FIGURES = {
+    "shares": "shares|quantity|qty|units|position|股票余额|证券数量|持仓数量|持股数量|股份余额"
+    "|持仓|数量|stück|anzahl",
+    "cost": "cost|average cost|avg cost|avg price|average price|cost price|cost per share"
+    "|average cost basis|purchase price|unit cost|成本价|参考成本价|买入均价|持仓成本|kaufkurs",
+    "total cost": "cost basis|cost basis total|total cost|book value",
+    "value": "market value|current value|value|市值|最新市值|参考市值|证券市值",
+    "price": "price|last price|current price|市价|当前价|最新价|现价",
+}
+
+
+def read_holdings(export: Export, symbol: str, close: float | None) -> Observation:
+    """Lots are added up. Another stock counts at its market value, or else at its cost."""
+    table = read_table(export, {"symbol": SYMBOL_COLUMN} | _FIGURES, ["symbol", "shares"])
+    held, paid, others = 0.0, list[float | None](), list[float | None]()
+    columns = zip(table.rows, *map(table.numbers, _FIGURES), strict=True)
+    for row, shares, cost, total_cost, value, price in columns:
+        outlay = shares * cost if shares is not None and cost is not None else total_cost
+        if not row.text("symbol"):
+            continue
+        if not same_symbol(row.text("symbol"), symbol):
+            worths = value, shares * price if shares and price else None, outlay
+            others.append(next((worth for worth in worths if worth is not None), None))
+        elif shares is None or shares < 0:
+            cure = "Give a count of 0 or more: short positions are not weighed."
+            raise export.fault(f"{symbol} has no usable number of shares. {cure}", row.number)
+        else:
+            held += shares
+            paid.append(outlay)
+    figures: dict[str, float | None] = {"shares-held": held}
+    if held and None not in paid:
+        figures["average-cost"] = average = sum(filter(None, paid)) / held
+        figures["gain-percent"] = 100 * (close / average - 1) if close and average > 0 else None
+    if held and close and None not in others and (rest := sum(filter(None, others))) >= 0:
+        figures["position-percent"] = 100 * held * close / (held * close + rest)
+    claims = claims_of(
+        symbol, figures, scope="your holdings", source=export.name, tool="position", day=today()
+    )
+    return Observation(claims=claims)

@@ -1,0 +1,48 @@
+name: stock-analysis-live
+description: Weighs a stock from an MCP server's market data. Not financial advice.
+inputs:
+  symbol: {type: string, minLength: 1, maxLength: 40}
+  question: {type: string, maxLength: 2000, default: null}
+  holdings: {type: file, default: null}
+  strategy: {type: file, default: null}
+deadline: 10m
+steps:
+  research:
+    skill: equity-research
+    why: Form the core thesis.
+    data:
+      symbol: ${{ inputs.symbol }}
+      question: ${{ inputs.question }}
+      live: true
+  technical:
+    skill: technical-analysis
+    why: Test the thesis against trend and momentum.
+    needs: [research]
+    data:
+      symbol: ${{ inputs.symbol }}
+      thesis: ${{ steps.research.data.conclusion }}
+    files: ${{ steps.research.files.filter(file, file.label == 'prices') }}
+  sentiment:
+    skill: market-sentiment
+    why: Test the thesis against the mood of the news.
+    needs: [research]
+    data:
+      symbol: ${{ inputs.symbol }}
+      thesis: ${{ steps.research.data.conclusion }}
+    files: ${{ steps.research.files.filter(file, file.label == 'news') }}
+    timeout: 60s
+  manager:
+    skill: investment-advice
+    why: Advise this user, given their position and strategy.
+    needs: [research]
+    quorum: {at_least: 1, of: [technical, sentiment]}
+    data:
+      symbol: ${{ inputs.symbol }}
+      question: ${{ inputs.question }}
+      thesis: ${{ steps.research.data }}
+      trend: ${{ steps.technical.data }}
+      mood: ${{ steps.sentiment.data }}
+    files:
+      holdings: ${{ inputs.holdings }}
+      strategy: ${{ inputs.strategy }}
+output: ${{ steps.manager.data }}

@@ -1,0 +1,159 @@
+"""The manager: one piece of advice, from the team's findings and the user's own situation."""
+
+import asyncio
+from functools import partial
+
+from pydantic import BaseModel, Field
+
+from stretto import Agent, Role, Task, TaskError
+from stretto_agents.findings import Claim, Confidence, Findings, conflicts, merge_claims, weakest
+from stretto_agents.stocks import memory
+from stretto_agents.stocks.holdings import read_holdings
+from stretto_agents.stocks.observations import Judgement, Observation, Symbol, consult
+from stretto_agents.stocks.report import DISCLAIMER, write_report
+from stretto_agents.stocks.strategy import Action, Strategy, read_strategy
+from stretto_agents.stocks.tables import exports
+
+agent = Agent("portfolio-manager", description=f"Weighs a team's findings. {DISCLAIMER}")
+
+
+class Dossier(BaseModel):
+    symbol: Symbol | None = None
+    question: str | None = Field(default=None, max_length=2000)
+    thesis: Findings | str
+    trend: Findings | None = None
+    mood: Findings | None = None
+
+
+class Advice(Judgement):
+    action: Action
+
+
+manager = Role(
+    "portfolio-manager",
+    output=Advice,
+    max_iters=4,
+    prompt="""\
+Advise one user on one stock, and answer their question if there is one. Choose one of the open
+actions. Weigh the team's views, the user's position and strategy, and your earlier advice: if you
+depart from that, say why. Where views or figures differ, give each with its scope and date. Use
+only the figures given.""",
+)
+
+
+@agent.skill("investment-advice", examples=['{"symbol": "FICT", "thesis": "Sales are growing."}'])
+async def advise(dossier: Dossier, task: Task) -> Findings:
+    """Buy, hold, sell or wait, with a report. Takes files labelled `holdings` and `strategy`."""
+    thesis = dossier.thesis
+    thesis = Findings(conclusion=thesis) if isinstance(thesis, str) else thesis
+    team = {"research": thesis, "technical": dossier.trend, "sentiment": dossier.mood}
+    seen = _gathered(team)
+    symbol = dossier.symbol or next((claim.subject for claim in seen.claims), "The stock")
+    strategy, own = await asyncio.to_thread(_situation, task, symbol, seen.figure("close"))
+    seen += own
+    seen.gaps += strategy.unchecked(seen)
+    actions, constraint = strategy.permits(seen)
+
+    def earlier_advice() -> Observation:
+        """What you last advised this user on this stock."""
+        return Observation(claims=memory.recall(task, symbol))
+
+    def check(advice: Advice) -> None:
+        if advice.action not in actions:
+            raise ValueError(f"The action must be one of: {', '.join(actions)}. {constraint}")
+
+    request = {
+        "symbol": symbol,
+        "question": dossier.question,
+        "views": {step: findings.conclusion for step, findings in team.items() if findings},
+        "figures": [f"{c.predicate}: {c.value} ({c.scope}; {c.source})" for c in seen.claims],
+        "gaps": seen.gaps,
+        "strategy": f"{constraint}\n{strategy.prose}".strip(),
+        "open_actions": actions,
+    }
+    rules = partial(_by_rules, seen, actions)
+    advice, findings = await consult(manager, task, request, [earlier_advice], rules, check)
+    gaps = [*seen.gaps, *findings.gaps]
+    if strategy.prose and findings.made_by == "rules":
+        gaps.append("Only the strategy's limits were applied: its prose needs a model.")
+    claim = Claim(
+        subject=symbol,
+        predicate="advice",
+        value=advice.action,
+        source=manager.name,
+        source_tool=findings.made_by,
+    )
+    claim.scope = f"as of {claim.observed_at:%Y-%m-%d %H:%M:%S}"
+    remarks = [advice.conclusion, constraint, _differences(seen), DISCLAIMER]
+    findings = Findings(
+        conclusion="\n\n".join(filter(None, [f"{symbol}: {advice.action}.", *remarks])),
+        evidence=seen.evidence,
+        claims=[claim, *seen.claims, *findings.claims],
+        gaps=gaps,
+        confidence=weakest([advice.confidence, ("high", "medium", "low")[min(len(gaps), 2)]]),
+        made_by=findings.made_by,
+    )
+    report = write_report(dossier.question or symbol, findings, has_chart=bool(dossier.trend))
+    await task.attach("report.md", report, "text/markdown")
+    await asyncio.to_thread(memory.remember, task, claim)
+    return findings
+
+
+def _gathered(team: dict[str, Findings | None]) -> Observation:
+    """Everything that the team found. A missing member and a conflict are each a gap."""
+    present = [findings for findings in team.values() if findings]
+    claims = merge_claims(claim for findings in present for claim in findings.claims)
+    gaps = [f"There is no {step} analysis." for step, findings in team.items() if not findings]
+    gaps += [gap for findings in present for gap in findings.gaps]
+    for group in conflicts(claims):
+        sides = " and ".join(f"{claim.value} in {claim.source}" for claim in group)
+        gaps.append(f"Sources disagree on {group[0].predicate} for {group[0].scope}: {sides}.")
+    quotes = {(e.source, e.quote): e for findings in present for e in findings.evidence}
+    return Observation(claims=claims, evidence=[*quotes.values()], gaps=[*dict.fromkeys(gaps)])
+
+
+def _situation(task: Task, symbol: str, close: float | None) -> tuple[Strategy, Observation]:
+    """Code reads these, and not a model at its choice, since they bound what may be advised."""
+    holdings, strategies = exports(task, "holdings"), exports(task, "strategy")
+    if holdings[1:] or strategies[1:]:
+        raise TaskError("Give one file of holdings and one strategy.", failure="contract")
+    strategy = read_strategy(strategies[0]) if strategies else Strategy()
+    position = read_holdings(holdings[0], symbol, close) if holdings else Observation()
+    return strategy, position + Observation(evidence=strategy.evidence)
+
+
+def _outlooks(seen: Observation) -> list[Claim]:
+    return [claim for claim in seen.claims if claim.predicate == "outlook"]
+
+
+def _differences(seen: Observation) -> str:
+    if len({claim.value for claim in _outlooks(seen)}) < 2:
+        return ""
+    views = (
+        f"the {view.source} is {view.value} for {view.scope} (as of {view.observed_at:%Y-%m-%d})"
+        for view in _outlooks(seen)
+    )
+    return f"The views differ: {'; '.join(views)}."
+
+
+def _by_rules(seen: Observation, actions: tuple[Action, ...], recalled: Observation) -> Advice:
+    """Buying or selling takes a lead of two views. A lead of one keeps up earlier such advice."""
+    views = [claim.value for claim in _outlooks(seen)]
+    bulls, bears = views.count("bullish"), views.count("bearish")
+    earlier = recalled.claims[0] if recalled.claims else None
+    lead = bulls - bears
+    wanted: Action = "buy" if lead > 0 else "sell"
+    needed = 1 if earlier and earlier.value == wanted else 2
+    idle = next((action for action in actions if action != "buy"), actions[0])
+    action = wanted if abs(lead) >= needed and wanted in actions else idle
+    facts = [f"Of {len(views)} views, {bulls} bullish and {bears} bearish."]
+    if (shares := seen.figure("shares-held")) is None:
+        facts.append("No holdings were given, so no position is assumed.")
+    else:
+        gain = seen.figure("gain-percent")
+        since = "" if gain is None else f", at {gain:+.1f}% on their cost"
+        facts.append(f"You hold {shares:,.10g} shares{since}.")
+    if earlier:
+        facts.append(f"On {earlier.observed_at:%Y-%m-%d} the advice was to {earlier.value}.")
+    confidence: Confidence = "medium" if bulls and bears else "high"
+    return Advice(conclusion=" ".join(facts), action=action, confidence=confidence)

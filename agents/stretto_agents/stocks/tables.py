@@ -1,0 +1,221 @@
+"""The one reader of exported tables: it finds the header, and reads a column in a single way."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from stretto import Task, TaskError
+from stretto_agents.documents import Unreadable
+from stretto_agents.stocks import cells
+from stretto_agents.stocks.cells import Cell, is_blank, text_of
+
+T = TypeVar("T")
+Grid = list[list[Cell]]
+Columns = Mapping[str, str]
+"""For each field, the names that exports give its column, between bars and the best first."""
+
+MAX_FILE_BYTES = 10_000_000
+MAX_ROWS = 100_000
+HEADER_ROWS = 50
+"""How far down the header may be."""
+UNIT_CHARS = 16
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TOTAL = re.compile(r"(?:\w+ )?totals?:?|sum|summe|gesamt|合计|总计|汇总", re.IGNORECASE)
+
+
+class Export(NamedTuple):
+    name: str
+    path: Path
+
+    def fault(self, what: str, row: int | None = None) -> TaskError:
+        place = f"{self.name}, row {row}" if row else self.name
+        return TaskError(f"{place}: {what}", failure="contract")
+
+    def content(self) -> bytes:
+        if self.path.stat().st_size > MAX_FILE_BYTES:
+            raise self.fault(f"it is over {MAX_FILE_BYTES // 1_000_000} MB. Export less.")
+        if not (data := self.path.read_bytes()).strip():
+            raise self.fault("it is empty. Export it again.")
+        return data
+
+    def text(self) -> str:
+        from stretto_agents.documents.plain import decode
+
+        try:
+            return decode(self.content()).lstrip("\ufeff")
+        except Unreadable as reason:
+            raise self.fault(f"it is {reason}. Save it as UTF-8.") from None
+
+
+def exports(task: Task, *labels: str | None) -> list[Export]:
+    return [Export(file.name, file.path) for file in task.files if file.label in labels]
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, Cell]
+
+    def text(self, field: str) -> str:
+        return text_of(self.cells.get(field, ""))
+
+
+@dataclass(frozen=True)
+class Table:
+    export: Export
+    rows: list[Row]
+    usual_mark: str | None
+    """The decimal mark of the file as a whole, for a column that would allow either."""
+
+    def numbers(self, field: str) -> list[float | None]:
+        """One for each row, and `None` for a blank."""
+        cure = "Write numbers like 1234.5."
+        return self._column(field, cells.number_readings, "a number", cure, self.usual_mark)
+
+    def dates(self, field: str) -> list[date | None]:
+        cure = "Write dates like 2024-01-31."
+        return self._column(field, cells.date_readings, "a date", cure, None)
+
+    def _column(
+        self,
+        field: str,
+        read: Callable[[Cell], dict[str, T]],
+        kind: str,
+        cure: str,
+        usual: str | None,
+    ) -> list[T | None]:
+        filled = [row for row in self.rows if not is_blank(row.text(field))]
+        readings = {row.number: read(row.cells[field]) for row in filled}
+
+        def fault(row: Row, what: str) -> TaskError:
+            return self.export.fault(f"“{row.text(field)[:40]}” {what}. {cure}", row.number)
+
+        ways: list[str] = []
+        for row in filled:
+            if not (own := readings[row.number]):
+                raise fault(row, f"is not {kind}, as the {field} column needs")
+            if not (ways := [way for way in ways or own if way in own]):
+                raise fault(row, f"has {next(iter(own))}, unlike the rows above it")
+        ways = [usual] if usual and usual in ways else ways
+        for row in filled:
+            if len({readings[row.number][way] for way in ways}) > 1:
+                raise fault(row, f"is ambiguous: it may have {' or '.join(ways)}")
+        return [readings[r.number][ways[0]] if r.number in readings else None for r in self.rows]
+
+
+def read_table(
+    export: Export, columns: Columns, needs: Sequence[str], *, or_sideways: bool = False
+) -> Table:
+    """The rows of a CSV file or workbook, less titles, units, totals and notes.
+
+    The header is the first row that has the fields in `needs`. With `or_sideways`, it may also be
+    the first column.
+    """
+    layouts = list(_layouts(export))
+    if or_sideways:
+        layouts += [(mark, _turned(grid)) for mark, grid in layouts]
+    for separator, grid in layouts:
+        if len(grid) > MAX_ROWS:
+            raise export.fault(f"it has over {MAX_ROWS:,} rows. Export less.")
+        for at in range(min(len(grid), HEADER_ROWS)):
+            places = _places(grid, at, columns)
+            if places.keys() >= set(needs):
+                if not (rows := list(_rows(export, grid, at, places, separator))):
+                    raise export.fault("it has a header and no rows. Export it again.")
+                return Table(export, rows, _usual_mark(grid[at + 1 :], separator))
+    wanted = " and ".join(f"“{columns[field].partition('|')[0]}”" for field in needs)
+    raise export.fault(f"no row names the columns {wanted}. Add or rename the header.")
+
+
+def _layouts(export: Export) -> Iterator[tuple[str, Grid]]:
+    """Each sheet, or the text as each separator splits it. The header shows which is meant."""
+    if (data := export.content()).startswith(_WORKBOOKS):
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+            for sheet in map(book.get_sheet_by_name, book.sheet_names):
+                rows = sheet.to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
+                yield "", [[_cell(value) for value in row] for row in rows]
+        except CalamineError:
+            raise export.fault("it is damaged, has a password, or is no spreadsheet.") from None
+        return
+    text = export.text()
+    for separator in [each for each in "\t;,|" if each in text] or [","]:
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            yield separator, [list(row) for row in islice(reader, MAX_ROWS + 1)]
+        except csv.Error as error:
+            raise export.fault(f"it is not CSV ({error}).", reader.line_num) from None
+
+
+def _cell(value: object) -> Cell:
+    return float(value) if type(value) is int or type(value) is float else str(value)
+
+
+def _turned(grid: Grid) -> Grid:
+    """Without the lines of a title, so that the periods come first."""
+    lines = [line for line in grid if any(re.search(r"\d", text_of(cell)) for cell in line[1:])]
+    return [list(line) for line in zip_longest(*lines, fillvalue="")]
+
+
+def _key(name: Cell) -> str:
+    """A column's name without case, spaces, signs, or a unit in brackets."""
+    return re.sub(r"[(（\[].*|[\W_]", "", text_of(name)).casefold()
+
+
+def _places(grid: Grid, at: int, columns: Columns) -> dict[str, int]:
+    # A header may span rows, as yfinance's does: an empty name is looked for just above.
+    above = grid[max(0, at - 2) : at]
+    names = [
+        [_key(cell)] if text_of(cell) else [_key(line[i]) for line in above if i < len(line)]
+        for i, cell in enumerate(grid[at])
+    ]
+    places: dict[str, int] = {}
+    for field, spellings in columns.items():
+        keys = map(_key, spellings.split("|"))
+        found = (i for key in keys for i, own in enumerate(names) if key in own)
+        if (place := next((i for i in found if i not in places.values()), None)) is not None:
+            places[field] = place
+    return places
+
+
+def _rows(
+    export: Export, grid: Grid, at: int, places: dict[str, int], separator: str
+) -> Iterator[Row]:
+    width = len(grid[at])
+    has_figures = any(map(_has_figure, grid[at + 1 :]))
+    for number, line in enumerate(grid[at + 1 :], start=at + 2):
+        texts = [text for text in map(text_of, line) if text]
+        if not texts or line == grid[at] or any(map(_TOTAL.fullmatch, texts[:1] + texts[-1:])):
+            continue
+        if has_figures and _is_remark(line) and not _has_figure(line):
+            continue
+        if any(map(text_of, line[width:])):
+            cure = f"Put quotes around a value that has “{separator}” in it."
+            raise export.fault(f"it has more cells than the header. {cure}", number)
+        yield Row(number, {field: line[i] for field, i in places.items() if i < len(line)})
+
+
+def _has_figure(line: list[Cell]) -> bool:
+    return any(cells.date_readings(cell) or cells.number_readings(cell) for cell in line)
+
+
+def _is_remark(line: list[Cell]) -> bool:
+    """It keeps to the first cell, or is as short as units are. An undated headline is neither."""
+    return not any(map(text_of, line[1:])) or all(len(text_of(c)) <= UNIT_CHARS for c in line)
+
+
+def _usual_mark(body: Grid, separator: str) -> str | None:
+    texts = (cell for line in body[:HEADER_ROWS] for cell in line if isinstance(cell, str))
+    marks = {next(iter(own)) for own in map(cells.number_readings, texts) if len(own) == 1}
+    if len(marks) == 1:
+        return marks.pop()
+    return cells.POINT if separator == "," and not marks else None

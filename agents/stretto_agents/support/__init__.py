@@ -1,0 +1,1 @@
+"""The support team: specialists propose a refund, and one agent pays it."""
