@@ -80,16 +80,17 @@ async def stretto(agent, folder, postgres):
 
 
 @asynccontextmanager
-async def api_caller(mesh, path="/v1/runs?wait=300"):
+async def api_caller(mesh, path="/v1/runs?wait=300", **claims):
     """Posts on bare sockets. The load shares the machine, and httpx would take a third of it."""
     host, port = mesh.url.removeprefix("http://").split(":")
     head = f"POST {path} HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\n"
+    head += "A2A-Version: 1.0\r\n"
     idle, tokens = [], {}
 
     async def post(document):
         minute = int(asyncio.get_running_loop().time() // 60)
         if minute not in tokens:  # The token expires, and the server closes idle connections.
-            tokens[minute] = mesh.token()
+            tokens[minute] = mesh.token(**claims)
             while idle:
                 idle.pop()[1].close()
         reader, writer = idle.pop() if idle else await asyncio.open_connection(host, port)

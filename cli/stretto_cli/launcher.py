@@ -24,7 +24,6 @@ from stretto_cli import hosting
 from stretto_cli.children import POLL_SECONDS, START_SECONDS, STOP_SECONDS, Child, Lease, Ready
 from stretto_cli.command import FAILED, CommandError
 from stretto_cli.hosting import LOOPBACK, Target
-from stretto_cli.workflow_files import read_workflow
 
 
 def targets(names: Iterable[str]) -> list[Target]:
@@ -114,6 +113,8 @@ class Launcher:
                     "Use `stretto serve MODULE:ATTR --register`."
                 )
             return
+        from stretto_cli.workflow_files import read_workflow
+
         files = [read_workflow(Path(t.folder, t.name)) for t in brought if t.is_workflow]
         skills = [*skills, *(skill for file in files for skill in file.workflow.skills)]
         with self.turn(), self.operator() as operator:

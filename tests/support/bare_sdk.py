@@ -9,7 +9,7 @@ from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill, 
 from starlette.applications import Starlette
 
 
-def bare_agent(skill, work, *, streaming=True):
+def bare_agent(skill, work, *, streaming=True, store=None):
     """An ASGI app with one skill, whose result is `await work(text)`."""
 
     class Executor(AgentExecutor):
@@ -35,7 +35,7 @@ def bare_agent(skill, work, *, streaming=True):
         default_output_modes=["text/plain"],
         skills=[AgentSkill(id=skill, name=skill, description="Works.", tags=["test"])],
     )
-    handler = DefaultRequestHandler(Executor(), InMemoryTaskStore(), card)
+    handler = DefaultRequestHandler(Executor(), store or InMemoryTaskStore(), card)
     app = Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")])
 
     async def at_own_address(scope, receive, send):

@@ -98,11 +98,11 @@ class Mesh:
         assert response.is_success, response.text
         return response.json() if response.content else None
 
-    async def ready(self):
+    async def ready(self, health="/healthz"):
         async def answers():
             assert self.coordinator.process.poll() is None, self.coordinator.log.read_text()
             try:
-                return (await self.http.get(f"{self.url}/healthz", timeout=1)).is_success
+                return (await self.http.get(self.url + health, timeout=1)).is_success
             except httpx.HTTPError:
                 return False
 
@@ -159,9 +159,9 @@ class Mesh:
 
 
 @asynccontextmanager
-async def mesh_on(coordinator):
+async def mesh_on(coordinator, health="/healthz"):
     async with httpx.AsyncClient(timeout=90, verify=False) as http, AsyncExitStack() as stack:
-        await (mesh := Mesh(coordinator, http, stack)).ready()
+        await (mesh := Mesh(coordinator, http, stack)).ready(health)
         yield mesh
 
 

@@ -1,11 +1,5 @@
-"""How cost grows: with the items of a loop, and with the registry.
+"""How cost grows with the items of a loop, and with the registry."""
 
-    uv run python -m benchmarks.scaling
-
-Each figure is a ratio within this run, or the cost of one operation.
-"""
-
-import asyncio
 import tempfile
 import time
 import timeit
@@ -62,11 +56,3 @@ def choice_cost(agents):
     directory.replace(Listing(card.name, card, "t/s") for card in cards)
     find = Find(step="a", attempts=0, skill="work")
     return min(timeit.repeat(lambda: directory.choose(find), number=200, repeat=5)) / 200 * 1e6
-
-
-if __name__ == "__main__":
-    for agents in (100, 1000):
-        print(f"choosing among {agents:,} agents: {choice_cost(agents):.0f} µs")
-    small, large = (asyncio.run(loop_cost(items)) for items in (500, 5000))
-    for name, few, many in zip(("wall s", "CPU s", "memory MB"), small, large, strict=True):
-        print(f"for_each, {name}: {few:.1f} for 500, {many:.1f} for 5,000, ratio {many / few:.1f}")
