@@ -16,6 +16,7 @@ from stretto.serving.server import Server
 from stretto.storage.blobs import open_store
 from stretto.storage.errors import StorageUnavailable
 from stretto.storage.leases import Lease
+from stretto.storage.upkeep import repeating
 from stretto_cards import read_card
 from stretto_coordinator.engine.copying import Copier
 from stretto_coordinator.engine.engine import Engine
@@ -24,7 +25,7 @@ from stretto_coordinator.engine.performer import Performer
 from stretto_coordinator.errors import Refusal
 from stretto_coordinator.face import Face
 from stretto_coordinator.ledger.artifacts import Artifacts
-from stretto_coordinator.ledger.intake import SIGNALS_TOPIC, Intake
+from stretto_coordinator.ledger.intake import Intake
 from stretto_coordinator.ledger.opening import open_ledger
 from stretto_coordinator.ledger.reading import Reader
 from stretto_coordinator.ledger.tables import replicas
@@ -109,11 +110,6 @@ class Coordinator:
             await self.lease.acquire()
             stack.push_async_callback(self._release)
 
-            def repeat(
-                work: Callable[[], Awaitable[object]], every: float, *woken: asyncio.Event
-            ) -> None:
-                stack.push_async_callback(_stop, asyncio.create_task(_repeat(work, every, *woken)))
-
             await self._reload()
             self._offer_workflows()
             await asyncio.gather(*map(self._add_agent, settings.agents))
@@ -123,18 +119,15 @@ class Coordinator:
             await stack.enter_async_context(self.engine.running())
             await stack.enter_async_context(self.a2a.running())
 
-            signals = stack.enter_context(self.db.listen(SIGNALS_TOPIC))
             changes = stack.enter_context(self.db.listen(REGISTRY_TOPIC))
-            repeat(self.engine.sweep, 0.5, signals, self.engine.room_made)
-            repeat(self.engine.record, 0.5)
-            repeat(self.engine.take_over, 2)
-            repeat(self.engine.tidy, 60)
-            repeat(self._reload, 30, changes)
+            upkeep = [repeating(self._reload, 30, changes)]
             if folder:
-                repeat(folder.scan, 0.5)
+                upkeep.append(repeating(folder.scan, 0.5))
             if not settings.temporary:
-                repeat(CardRefresher(self.registry, settings.health_interval).refresh, 1)
-                repeat(self.triggers.tick, 1)
+                refresher = CardRefresher(self.registry, settings.health_interval)
+                upkeep += repeating(refresher.refresh, 1), repeating(self.triggers.tick, 1)
+            for each in upkeep:
+                await stack.enter_async_context(each)
             yield
 
     async def _reload(self) -> None:
@@ -158,36 +151,6 @@ class Coordinator:
     async def _release(self) -> None:
         with suppress(StorageUnavailable):  # The lease runs out by itself.
             await self.lease.release()
-
-
-async def _repeat(
-    work: Callable[[], Awaitable[object]], every: float, *woken: asyncio.Event
-) -> None:
-    complaint = None
-    while True:
-        for event in woken:
-            event.clear()
-        try:
-            await work()
-            complaint = None
-        except StorageUnavailable as error:
-            if complaint != (complaint := str(error)):
-                logger.warning("%s", complaint)
-        except Exception:
-            logger.exception("Upkeep failed, and will be tried again.")
-        waits = [
-            asyncio.create_task(each) for each in (asyncio.sleep(every), *(e.wait() for e in woken))
-        ]
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
 
 
 def serve(

@@ -1,6 +1,7 @@
 """What every process reads from its environment. Each area adds its own settings in a subclass."""
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -23,3 +24,8 @@ class Settings(BaseSettings):
 
     database_url: SecretStr | None = None
     """A PostgreSQL database, for several replicas; without it, SQLite in the home."""
+
+    @classmethod
+    def of(cls, settings: "Settings") -> Self:
+        """Takes what `settings` has, and the rest from the environment."""
+        return cls(**settings.model_dump(include=set(cls.model_fields)))

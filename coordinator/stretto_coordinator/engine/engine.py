@@ -12,6 +12,7 @@ from opentelemetry.trace import get_current_span, use_span
 from stretto.storage.database import Database
 from stretto.storage.errors import StorageUnavailable
 from stretto.storage.leases import Lease
+from stretto.storage.upkeep import repeating
 from stretto.telemetry import restored
 from stretto.telemetry.logs import current_run
 from stretto_coordinator.deciding.decide import Decision
@@ -23,12 +24,14 @@ from stretto_coordinator.engine.copying import STORAGE_RETRY_SECONDS
 from stretto_coordinator.engine.durable import DurableStretches
 from stretto_coordinator.engine.performer import Performer
 from stretto_coordinator.engine.stretch import DRAIN_SECONDS, Stretch
+from stretto_coordinator.ledger.intake import SIGNALS_TOPIC
 from stretto_coordinator.ledger.ownership import Claim, Overtaken, Ownership
 from stretto_coordinator.settings import CoordinatorSettings
 
 MAX_CRASHES = 25
 """Times that a run may lose its owner without moving on, before it is failed."""
 FAULT_PAUSE_SECONDS = 0.2
+SWEEP_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +46,8 @@ class Engine:
     ) -> None:
         self.observers: list[Callable[[Decision], None]] = []
         """Told of each commit."""
-        self.room_made = asyncio.Event()
+        self._sweep_soon = asyncio.Event()
+        self._db = db
         self._lease = lease
         self._ownership = Ownership(db, lease)
         self._performer = performer
@@ -71,7 +75,14 @@ class Engine:
     async def running(self) -> AsyncIterator[None]:
         await self._durable.launch()
         try:
-            yield
+            with self._db.listen(SIGNALS_TOPIC) as self._sweep_soon:
+                async with (
+                    repeating(self._sweep, SWEEP_SECONDS, self._sweep_soon),
+                    repeating(self._record, SWEEP_SECONDS),
+                    repeating(self._take_over, 2),
+                    repeating(self._durable.forget_finished, 60),
+                ):
+                    yield
         finally:
             await self._hand_over()
             await self._durable.close()
@@ -80,7 +91,7 @@ class Engine:
         """Someone has asked about this run, so a temporary coordinator takes it up."""
         if self._attended is not None and run_id not in self._attended:
             self._attended.add(run_id)
-            self.room_made.set()
+            self._sweep_soon.set()
 
     def begin(self, run: Run, *, admitted: bool) -> None:
         """The run has just been created. The children of an `admitted` run are admitted too."""
@@ -110,7 +121,7 @@ class Engine:
         else:
             self._backlog = True
 
-    async def sweep(self) -> None:
+    async def _sweep(self) -> None:
         """Takes up the runs that have work due and no live owner, and passes on signals."""
         room = max(0, self._capacity - self.active)
         # Runs that are admitted but not yet claimed still look due.
@@ -127,13 +138,10 @@ class Engine:
             elif run_id in waiting[room:]:
                 self._start(run_id)  # A cancellation does not queue.
 
-    async def take_over(self) -> None:
+    async def _take_over(self) -> None:
         await self._durable.take_over(await self._lease.reap())
 
-    async def tidy(self) -> None:
-        await self._durable.forget_finished()
-
-    async def record(self) -> None:
+    async def _record(self) -> None:
         """Puts the stretches that have lasted until now in DBOS's care."""
         run_ids, self._unrecorded = list(self._unrecorded), set()
         if run_ids:
@@ -169,7 +177,7 @@ class Engine:
             self._announce(run_id, None)
             if self._backlog or run_id in self._wanted_again:
                 self._wanted_again.discard(run_id)
-                self.room_made.set()
+                self._sweep_soon.set()
 
     async def _try_stretch(self, run_id: RunId) -> bool:
         """False if the run must be claimed and loaded again."""

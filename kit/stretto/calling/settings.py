@@ -1,7 +1,6 @@
 """The variables that say how other agents are called."""
 
 from pathlib import Path
-from typing import Self
 
 from pydantic import SecretStr
 
@@ -19,8 +18,3 @@ class CallingSettings(Settings):
 
     pin_protocol: bool = False
     """Fail when an agent's card says 1.0 and its endpoint does not, instead of trying 0.3."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        """Takes what `settings` has, and the rest from the environment."""
-        return cls(**settings.model_dump(include=set(cls.model_fields)))

@@ -1,7 +1,7 @@
 """The variables that say whose tokens a service accepts, and how it signs its own."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 from pydantic_settings import NoDecode
@@ -41,8 +41,3 @@ class IdentitySettings(Settings):
     @classmethod
     def _split(cls, value: object) -> object:
         return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        """Takes what `settings` has, and the rest from the environment."""
-        return cls(**settings.model_dump(include=set(cls.model_fields)))

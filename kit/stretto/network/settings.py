@@ -1,7 +1,6 @@
 """The variables that govern outbound connections."""
 
 from pathlib import Path
-from typing import Self
 
 from pydantic import PositiveInt
 
@@ -17,8 +16,3 @@ class NetworkSettings(Settings):
 
     max_reply_bytes: PositiveInt = 32 << 20
     """The most that one reply or stream may hold, after decompression."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        """Takes what `settings` has, and the rest from the environment."""
-        return cls(**settings.model_dump(include=set(cls.model_fields)))

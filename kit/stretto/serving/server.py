@@ -1,8 +1,7 @@
 """A durable A2A server, made of a database and a changing set of skills."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -31,11 +30,10 @@ from stretto.settings import Settings
 from stretto.storage.blobs import open_store
 from stretto.storage.database import Database, StorageUnavailable
 from stretto.storage.leases import Lease
+from stretto.storage.upkeep import repeating
 
 SWEEP_SECONDS = 0.5
 PRUNE_SECONDS = 60
-
-logger = logging.getLogger(__name__)
 
 
 def folder_of(name: str, settings: Settings) -> Path:
@@ -124,9 +122,8 @@ class Server:
                 (self._pushes.sweep, self._store.push_topic, SWEEP_SECONDS),
                 (self.prune, "prune", PRUNE_SECONDS),
             ):
-                stack.push_async_callback(
-                    _stop, asyncio.create_task(self._repeat(work, topic, seconds))
-                )
+                woken = stack.enter_context(self._db.listen(topic))
+                await stack.enter_async_context(repeating(work, seconds, woken))
             if self._limits.grpc_port is not None:
                 await stack.enter_async_context(self._grpc(self._limits.grpc_port))
             yield
@@ -170,30 +167,8 @@ class Server:
             self._networks[listening_on] = Network(self._settings, listening_on=listening_on)
         return self._networks[listening_on]
 
-    async def _repeat(self, work: Callable[[], Awaitable[None]], topic: str, every: float) -> None:
-        complaint = None
-        with self._db.listen(topic) as woken:
-            while True:
-                woken.clear()
-                try:
-                    await work()
-                    complaint = None
-                except StorageUnavailable as error:
-                    if complaint != (complaint := str(error)):
-                        logger.warning("%s", complaint)
-                except Exception:
-                    logger.exception("Upkeep failed, and will be tried again.")
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(every):
-                        await woken.wait()
-
     async def _let_go(self) -> None:
         for network in self._networks.values():
             await network.aclose()
         with suppress(StorageUnavailable):  # The lease runs out by itself.
             await self._lease.release()
-
-
-async def _stop(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])

@@ -1,7 +1,5 @@
 """The limits of an agent's server, each of which an operator can set."""
 
-from typing import Self
-
 from pydantic import Field
 
 from stretto.settings import Settings
@@ -32,7 +30,3 @@ class ServingSettings(Settings):
 
     artifacts: str | None = None
     """A folder or `s3://bucket/prefix` that replicas share; without it, a folder in the home."""
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(**settings.model_dump(include=set(cls.model_fields)))
