@@ -3,7 +3,7 @@ so that the API, the console, triggers and the A2A face all share them."""
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,17 +43,13 @@ def require_skills(caller: Caller, workflow: Workflow) -> None:
     require(caller, *map(skill_scope, workflow.skills))
 
 
-def scopes_to_answer(question: Question) -> Iterable[str]:
-    if question.kind in RULED_KINDS:
-        return filter(None, (RUNS_APPROVE, question.scope))
-    return (RUNS_ANSWER,)
+def scope_to_answer(question: Question) -> str:
+    return (question.scope or RUNS_APPROVE) if question.kind in RULED_KINDS else RUNS_ANSWER
 
 
 def may_answer(caller: Caller, question: Question) -> bool:
-    needs_person = question.kind in RULED_KINDS
-    return all(map(caller.allows, scopes_to_answer(question))) and not (
-        needs_person and caller.actors
-    )
+    is_delegated_ruling = question.kind in RULED_KINDS and caller.actors
+    return caller.allows(scope_to_answer(question)) and not is_delegated_ruling
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -171,7 +167,7 @@ class Runs:
     ) -> None:
         """Of simultaneous answers one is recorded, and the others raise `Conflict`."""
         question, now = asked.question, datetime.now(UTC)
-        require(caller, *scopes_to_answer(question))
+        require(caller, scope_to_answer(question))
         if not may_answer(caller, question):
             raise Forbidden("Only a person can decide this, and this token acts for one.")
         if question.answer_from == "person" and answered_by != "person":

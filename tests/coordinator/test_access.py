@@ -52,7 +52,7 @@ async def test_every_route_needs_a_scope(mesh, routes):
     trade |= {"audience": COORDINATOR_AUDIENCE, "scopes": ["events:post"]}
     for method, path in routes[0]:
         expected = 401 if path.startswith("/v1/push/") else 403
-        body = trade if path == "/v1/tokens" else {}
+        body = {"tokens": trade, "answer": {"value": 1}}.get(path.rpartition("/")[2], {})
         assert (await mesh.request(method, path, body, token=token)).status_code == expected, path
 
 
@@ -77,6 +77,15 @@ async def test_an_approval_needs_its_scope_and_a_person(mesh, routes):
     listed = await mesh.call("GET", "/v1/questions", token=mesh.token(scopes=right))
     assert routes[1]["questions"][0] in listed
     assert routes[1]["questions"][0] not in await mesh.call("GET", "/v1/questions")
+
+
+async def test_an_approvals_own_scope_is_enough_to_see_and_decide_it(mesh):
+    run = await mesh.run("steps: {a: {approve: {scope: finance}}}")
+    path, token = f"/v1/runs/{run['id']}", mesh.token("cfo", scopes=frozenset({"finance"}))
+    assert (await mesh.call("GET", path, token=token))["questions"] == run["questions"]
+    await mesh.call("POST", f"{path}/approve", token=token)
+    assert (await mesh.wait(run))["steps"]["a"]["approved_by"] == "cfo"
+    assert (await mesh.request("GET", path, token=token)).status_code == 403
 
 
 async def test_a_run_needs_the_scope_of_each_skill(mesh):

@@ -11,8 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from sse_starlette import EventSourceResponse
 
 from stretto.identity import (
-    RUNS_ANSWER,
-    RUNS_APPROVE,
     RUNS_READ,
     RUNS_WRITE,
     Caller,
@@ -37,6 +35,8 @@ _EVENT = TypeAdapter(Event)
 router = APIRouter(prefix="/v1", tags=["runs"])
 Reader = Annotated[Caller, needs(RUNS_READ)]
 Writer = Annotated[Caller, needs(RUNS_WRITE)]
+Anyone = Annotated[Caller, needs()]
+"""Judged by the question in hand, since an approval may name its own scope."""
 Wait = Annotated[
     float,
     Query(
@@ -125,7 +125,12 @@ async def list_runs(
 
 
 @router.get("/runs/{run_id}")
-async def get_run(run_id: RunId, here: Here, caller: Reader, wait: Wait = 0) -> RunView:
+async def get_run(run_id: RunId, here: Here, caller: Anyone, wait: Wait = 0) -> RunView:
+    """For readers, and for whoever may answer one of its open questions."""
+    if not caller.allows(RUNS_READ):
+        asked = await here.runs.reader.questions(caller.tenant, run_id, limit=MAX_QUESTIONS)
+        if not any(may_answer(caller, each.question) for each in asked):
+            require(caller, RUNS_READ)
     wait, began = min(wait, MAX_WAIT_SECONDS), time.monotonic()
     snapshot = await here.runs.watch(caller.tenant, run_id, wait)
     # Whoever waits on a run has likely just signed in, and should not wait for the next poll.
@@ -156,9 +161,7 @@ async def stream_events(
 
 
 @router.post("/runs/{run_id}/answer")
-async def answer(
-    run_id: RunId, body: Answer, here: Here, caller: Annotated[Caller, needs(RUNS_ANSWER)]
-) -> RunView:
+async def answer(run_id: RunId, body: Answer, here: Here, caller: Anyone) -> RunView:
     asked = await here.runs.question(caller.tenant, run_id, body.question)
     by = "agent" if caller.actors else "person"
     await here.runs.answer(caller, asked, "answer", body.value, answered_by=by)
@@ -169,7 +172,7 @@ async def answer(
 async def approve(
     run_id: RunId,
     here: Here,
-    caller: Annotated[Caller, needs(RUNS_APPROVE)],
+    caller: Anyone,
     body: Approval | None = None,
 ) -> RunView:
     body = body or Approval()
@@ -179,11 +182,7 @@ async def approve(
 
 
 @router.post("/runs/{run_id}/deny")
-async def deny(
-    run_id: RunId, here: Here, caller: Annotated[Caller, needs()], body: Denial | None = None
-) -> RunView:
-    """Takes the scope that answering the question would."""
-    require(caller, RUNS_ANSWER if caller.allows(RUNS_ANSWER) else RUNS_APPROVE)
+async def deny(run_id: RunId, here: Here, caller: Anyone, body: Denial | None = None) -> RunView:
     body = body or Denial()
     asked = await here.runs.question(caller.tenant, run_id, body.question)
     await here.runs.answer(caller, asked, "deny", body.reason)

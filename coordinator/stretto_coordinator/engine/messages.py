@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from stretto.calling import Call, PushTarget
-from stretto.identity import RUNS_ANSWER, RUNS_APPROVE, Caller, Issuer, UrlSigner
+from stretto.identity import RUNS_APPROVE, Caller, Issuer, UrlSigner
 from stretto.reports import FilePart
 from stretto_cards import Card
 from stretto_coordinator.deciding.effects import contract_of
@@ -80,8 +80,8 @@ class Messages:
         value = attempt.reply.value
         if (matter := matter_of(attempt.pause)) is None:
             return value
-        # This coordinator checked these scopes when it recorded the decision, and vouches for it.
-        scopes = frozenset(filter(None, (RUNS_ANSWER, RUNS_APPROVE, matter.scope)))
+        # This coordinator checked this scope when it recorded the decision, and vouches for it.
+        scopes = frozenset({matter.scope or RUNS_APPROVE})
         proof = self.issuer.mint(Caller(value["by"], tenant, scopes), matter.audience)
         return value | {"proof": proof}
 

@@ -92,7 +92,7 @@ class Plan(_Keys):
 class Approve(_Keys):
     when: Condition = True
     scope: str | None = None
-    """A scope that the approver needs besides `runs:approve`."""
+    """The scope that an approver needs, in place of `runs:approve`."""
     expires: Duration = timedelta(days=7)
     recheck: Names = ()
     """Upstream steps that run again after consent; changed data voids it."""
