@@ -58,6 +58,8 @@ def decide(run: Run, happening: Happening, now: datetime) -> Decision:
 
 def _apply(draft: Draft, happening: Happening) -> None:
     match happening:
+        case Answered(step=path) | Nudged(step=path) if path not in draft.run.nodes:
+            pass  # A replica that has been overtaken can read signals meant for its successor.
         case Resumed():
             _resumed(draft)
         case Ordered(signal="retry"):
