@@ -47,9 +47,10 @@ _EXAMPLE = (
 async def review(submission: Submission, task: Task) -> Review:
     """The change with any objections. Failing tests are always one, whatever a model says."""
     change, trial = submission.change, submission.trial
+    signs = inspect_diff(change.diff)
     request = {"request": submission.request, "diff": change.diff, "tests": trial.output}
     answer = await reviewer.run(
-        task, request, rules=lambda _: Verdict(objections=inspect_diff(change.diff))
+        task, request | {"warning_signs": signs}, rules=lambda _: Verdict(objections=signs)
     )
     failures = [] if trial.passed else [f"The tests must pass. They printed:\n{trial.output}"]
     objections = [*answer.output.objections, *failures]

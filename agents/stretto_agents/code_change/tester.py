@@ -66,7 +66,7 @@ async def run_suite(order: Order, task: Task) -> Trial:
         outcomes.append(outcome := await use(run_tests))
         verdict = "The tests pass" if outcome.exit_code == 0 else "The tests do not pass"
         last_line = outcome.output.rpartition("\n")[2] or f"exit code {outcome.exit_code}"
-        return Summary(summary=f"{verdict}: {last_line}")
+        return Summary(summary=f"{verdict}: {last_line.rstrip('.')}.")
 
     answer = await tester.run(task, order, tools=[run_tests], rules=by_rules)
     outcomes += [Outcome(**result) for _, result in answer.results]

@@ -8,8 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 
 import regex
 
-Cell = str | float | date
-"""Text, or a value that a spreadsheet had already typed."""
+Cell = str | float
+"""Text, or a number that a spreadsheet had already typed."""
 
 MAX_CELL_CHARS = 64
 """No number or date is longer."""
@@ -36,7 +36,7 @@ def text_of(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.15g}"
     # Brokers write ="000001", so that a spreadsheet keeps the zeros.
-    return re.sub(r'^="(.*)"$', r"\1", " ".join(str(cell).split()))
+    return re.sub(r'^="(.*)"$', r"\1", " ".join(str(cell).replace("\0", "").split()))
 
 
 def is_blank(cell: Cell) -> bool:

@@ -37,7 +37,7 @@ _TELLING = re.compile(
 
 
 def is_table(export: Export) -> bool:
-    return export.name.lower().endswith((".csv", ".tsv", ".xlsx", ".xls", ".ods"))
+    return export.name.lower().endswith((".csv", ".tsv", ".xlsx", ".xls"))
 
 
 def read_financials(export: Export, symbol: str) -> Observation:

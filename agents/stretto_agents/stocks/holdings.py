@@ -24,10 +24,12 @@ def read_holdings(export: Export, symbol: str, close: float | None) -> Observati
     """Lots are added up. Another stock counts at its market value, or else at its cost."""
     table = read_table(export, {"symbol": SYMBOL_COLUMN} | _FIGURES, ["symbol", "shares"])
     held, paid, others = 0.0, list[float | None](), list[float | None]()
+    unnamed: list[int] = []
     columns = zip(table.rows, *map(table.numbers, _FIGURES), strict=True)
     for row, shares, cost, total_cost, value, price in columns:
         outlay = shares * cost if shares is not None and cost is not None else total_cost
         if not row.text("symbol"):
+            unnamed += [row.number] if shares else []
             continue
         if not same_symbol(row.text("symbol"), symbol):
             worths = value, shares * price if shares and price else None, outlay
@@ -47,4 +49,7 @@ def read_holdings(export: Export, symbol: str, close: float | None) -> Observati
     claims = claims_of(
         symbol, figures, scope="your holdings", source=export.name, tool="position", day=today()
     )
-    return Observation(claims=claims)
+    gaps = [f"{export.name}, row {number}: shares with no symbol." for number in unnamed[:1]]
+    if None in paid and any(row.text("cost") or row.text("total cost") for row in table.rows):
+        gaps.append(f"{export.name} has no cost for a lot of {symbol}, so the gain is unknown.")
+    return Observation(claims=claims, gaps=gaps)

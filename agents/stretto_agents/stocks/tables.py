@@ -9,6 +9,7 @@ from datetime import date
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from zipfile import ZipFile
 
 from stretto import Task, TaskError
 from stretto_agents.documents import Unreadable
@@ -21,13 +22,15 @@ Columns = Mapping[str, str]
 """For each field, the names that exports give its column, between bars and the best first."""
 
 MAX_FILE_BYTES = 10_000_000
+MAX_UNPACKED_BYTES = 100_000_000
 MAX_ROWS = 100_000
+MAX_SHEET_COLUMNS = 200
 HEADER_ROWS = 50
 """How far down the header may be."""
 UNIT_CHARS = 16
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TOTAL = re.compile(r"(?:\w+ )?totals?:?|sum|summe|gesamt|合计|总计|汇总", re.IGNORECASE)
+_WORKBOOK, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_TOTAL = re.compile(r"(?:\w+ )?totals?:?|summe|gesamt|合计|总计|汇总", re.IGNORECASE)
 
 
 class Export(NamedTuple):
@@ -135,16 +138,10 @@ def read_table(
 
 def _layouts(export: Export) -> Iterator[tuple[str, Grid]]:
     """Each sheet, or the text as each separator splits it. The header shows which is meant."""
-    if (data := export.content()).startswith(_WORKBOOKS):
-        from python_calamine import CalamineError, CalamineWorkbook
-
-        try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-            for sheet in map(book.get_sheet_by_name, book.sheet_names):
-                rows = sheet.to_python(skip_empty_area=False, nrows=MAX_ROWS + 1)
-                yield "", [[_cell(value) for value in row] for row in rows]
-        except CalamineError:
-            raise export.fault("it is damaged, has a password, or is no spreadsheet.") from None
+    if (data := export.content()).startswith(_OLD_WORKBOOK):
+        raise export.fault("it is an old .xls workbook, or has a password. Save it as XLSX or CSV.")
+    if data.startswith(_WORKBOOK):
+        yield from (("", sheet) for sheet in _sheets(export, io.BytesIO(data)))
         return
     text = export.text()
     for separator in [each for each in "\t;,|" if each in text] or [","]:
@@ -156,8 +153,28 @@ def _layouts(export: Export) -> Iterator[tuple[str, Grid]]:
             raise export.fault(f"it is not CSV ({error}).", reader.line_num) from None
 
 
+def _sheets(export: Export, file: io.BytesIO) -> list[Grid]:
+    from openpyxl import load_workbook
+
+    grids = []
+    try:
+        if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
+            raise export.fault(f"it unpacks to over {MAX_UNPACKED_BYTES // 1_000_000} MB.")
+        for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # Exporters misstate them.
+            rows = islice(sheet.iter_rows(values_only=True), MAX_ROWS + 1)
+            grids.append([list(map(_cell, row[:MAX_SHEET_COLUMNS])) for row in rows])
+    except TaskError:
+        raise
+    except Exception as error:  # The parser fails in many ways on a damaged file.
+        raise export.fault("it is damaged, or is no XLSX workbook. Export it again.") from error
+    return grids
+
+
 def _cell(value: object) -> Cell:
-    return float(value) if type(value) is int or type(value) is float else str(value)
+    if type(value) is int or type(value) is float:
+        return float(value)
+    return "" if value is None else str(value)
 
 
 def _turned(grid: Grid) -> Grid:
@@ -196,9 +213,9 @@ def _rows(
         texts = [text for text in map(text_of, line) if text]
         if not texts or line == grid[at] or any(map(_TOTAL.fullmatch, texts[:1] + texts[-1:])):
             continue
-        if has_figures and _is_remark(line) and not _has_figure(line):
+        if has_figures and _is_remark(line, number == at + 2) and not _has_figure(line):
             continue
-        if any(map(text_of, line[width:])):
+        if separator and any(map(text_of, line[width:])):
             cure = f"Put quotes around a value that has “{separator}” in it."
             raise export.fault(f"it has more cells than the header. {cure}", number)
         yield Row(number, {field: line[i] for field, i in places.items() if i < len(line)})
@@ -208,9 +225,10 @@ def _has_figure(line: list[Cell]) -> bool:
     return any(cells.date_readings(cell) or cells.number_readings(cell) for cell in line)
 
 
-def _is_remark(line: list[Cell]) -> bool:
-    """It keeps to the first cell, or is as short as units are. An undated headline is neither."""
-    return not any(map(text_of, line[1:])) or all(len(text_of(c)) <= UNIT_CHARS for c in line)
+def _is_remark(line: list[Cell], is_first: bool) -> bool:
+    """A note keeps to the first cell, and units are short. An undated headline is neither."""
+    is_units = is_first and all(len(text_of(cell)) <= UNIT_CHARS for cell in line)
+    return is_units or not any(map(text_of, line[1:]))
 
 
 def _usual_mark(body: Grid, separator: str) -> str | None:

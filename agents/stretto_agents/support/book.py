@@ -119,14 +119,16 @@ def reverse(payment_id: str) -> None:
 def queue_notice(payment: Payment, text: str) -> None:
     """One for each payment, however often this is called."""
     with _book() as db:
-        order = db.execute("SELECT email FROM orders WHERE number = ?", (payment.order,)).fetchone()
-        if not (order and order["email"]):
+        order = db.execute(
+            "SELECT email FROM orders JOIN refunds USING (number)"
+            " WHERE refunds.id = ? AND reversed_at IS NULL",
+            (payment.id,),
+        ).fetchone()
+        if not order:
+            raise TaskError(f"The refund for order {payment.order} no longer stands.")
+        if not order["email"]:
             raise TaskError(f"Order {payment.order} has no e-mail address for the notice. Add one.")
-        db.execute(
-            "INSERT OR IGNORE INTO notices SELECT id, ?, ? FROM refunds"
-            " WHERE id = ? AND reversed_at IS NULL",
-            (order["email"], text, payment.id),
-        )
+        db.execute("INSERT OR IGNORE INTO notices VALUES (?, ?, ?)", (payment.id, *order, text))
 
 
 def _order(db: sqlite3.Connection, number: str) -> Order | None:

@@ -1,6 +1,7 @@
 """The cashier: the one agent that moves money. It judges nothing, so it has no model."""
 
 from asyncio import to_thread
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -49,7 +50,7 @@ async def reverse(paid: Paid, task: Task) -> str:
     async def is_reversed(key: str) -> bool:
         return await to_thread(book.find_payment, key) is None
 
-    await task.act(
+    deed: Any = await task.act(
         "reversal",
         paid.id,
         paid,
@@ -57,7 +58,7 @@ async def reverse(paid: Paid, task: Task) -> str:
         perform=lambda key: to_thread(book.reverse, key),
         verify=is_reversed,
     )
-    return f"The refund for order {paid.order} is reversed."
+    return f"The refund for order {paid.order} {'was already' if deed.repeated else 'is'} reversed."
 
 
 async def _pay(refund: Refund, task: Task, scope: str, most: int | None) -> Paid:
@@ -70,7 +71,7 @@ async def _pay(refund: Refund, task: Task, scope: str, most: int | None) -> Paid
         return await to_thread(book.find_payment, key)
 
     payment_id: str = await task.once("id", lambda: to_thread(book.refund_id, refund.order))
-    deed = await task.act(
+    deed: Any = await task.act(
         "refund",
         payment_id,
         {"order": refund.order, "cents": refund.cents},
