@@ -39,6 +39,7 @@ def parse(content):
         ("text: ${{ 1", "Close the expression"),
         ("text: ${{ true ? 'a' : 'b' }}", "Put quotes around an expression"),
         ("data: {n: ${{ inputs.n }}}", "Put quotes around an expression"),
+        ("\ttext: a", "not tabs"),
         ("when: inputs.n > 1", "inside one ${{ }}"),
         ("timeout: soon", "is not a duration"),
         ("repeat: {until: true}", "Add the key `max_rounds`"),

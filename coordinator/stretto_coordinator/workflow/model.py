@@ -225,7 +225,7 @@ class Trigger(_Keys):
 
 class Workflow(_Keys):
     name: Name
-    description: str = ""
+    description: Annotated[str, BeforeValidator(lambda text: text or "")] = ""
     inputs: dict[
         Name,
         Annotated[

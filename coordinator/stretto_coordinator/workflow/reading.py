@@ -21,6 +21,12 @@ _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]{0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]
 _QUOTING = (
     " Put quotes around an expression that stands inside braces or brackets, or contains ': '."
 )
+_HINTS = {
+    b"\t": " Indent with spaces, not tabs.",
+    b"```": " Remove the Markdown fence.",
+    "\N{NO-BREAK SPACE}".encode(): " Replace the no-break space with a plain one.",
+    b"${{": _QUOTING,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +43,8 @@ def read_source(content: bytes) -> Source:
         return _Builder(yaml.parse(content, yaml.CSafeLoader)).source()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        hint = _QUOTING if b"${{" in b"".join(content.splitlines()[line : line + 1]) else ""
+        near = b"\n".join(content.splitlines()[max(0, line - 1) : line + 1])
+        hint = next((hint for sign, hint in _HINTS.items() if sign in near), "")
         _fail(f"This is not valid YAML: {error.problem}.{hint}", line + 1)
     except yaml.YAMLError:
         _fail("This is not YAML text. Save the file as UTF-8.", 1)
