@@ -53,7 +53,11 @@ async def pay(order: str, task: Task) -> str:
     "Pays."
     async def transfer():
         payment = {"order": order, "key": task.idempotency_key, "task": task.id}
-        (await bank.post(os.environ["STRETTO_BANK"], json=payment)).raise_for_status()
+        try:
+            await bank.post(os.environ["STRETTO_BANK"], json=payment)
+        except httpx.TransportError:  # A connection goes stale while its process is frozen.
+            logging.exception("Calling the bank again.")
+            await bank.post(os.environ["STRETTO_BANK"], json=payment)
     await asyncio.sleep(0.2)
     await task.once("transfer", transfer)
     await asyncio.sleep(0.2)
@@ -186,6 +190,9 @@ class Trial:
                 task.result()
             logs = "".join(log.read_text() for log in home.glob("*.log"))
             self.counts["faults in the coordinator"] = logs.count("hit a fault")
+            self.counts["broken calls to the bank"] = logs.count("Calling the bank again")
+            if self.counts["went wrong"]:
+                print(agents[0].log.read_text(), file=sys.stderr)
         return self.report(runs)
 
     def report(self, runs):
