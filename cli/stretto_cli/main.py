@@ -34,6 +34,7 @@ COMMANDS = {
     "test-agent": ("checking", "serve an agent that misbehaves to order, for testing callers"),
     "up": ("servers", "serve the coordinator and all bundled agents"),
     "coordinator": ("servers", "serve the coordinator alone"),
+    "console": ("servers", "print a link that signs you in to the web console"),
     "serve": ("servers", "serve one agent"),
     "token": ("upkeep", "print a token of the local issuer"),
     "audit": ("audit", "list what an agent did to the outside world, and for whom"),

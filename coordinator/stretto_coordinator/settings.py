@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
 from stretto.settings import Settings
@@ -28,6 +28,14 @@ class CoordinatorSettings(Settings):
     temporary: bool = False
     """Started for one command: it fires no schedule, and takes up only the runs it is asked about,
     since the agents of the others may not be running."""
+
+    oidc_issuer: str | None = None
+    """Where people sign in to the console. It must be among the trusted issuers too."""
+    oidc_client_id: str = "stretto"
+    oidc_client_secret: SecretStr | None = None
+    oidc_scope: str = "openid runs:read runs:write runs:answer runs:approve agents:register skill:*"
+    oidc_parameters: dict[str, str] = Field(default_factory=dict)
+    """What else the provider needs to issue a token for us, such as `resource` or `audience`."""
 
     max_active_runs: PositiveInt = 1_000
     max_queued_runs: int = 10_000

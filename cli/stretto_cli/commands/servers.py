@@ -9,6 +9,7 @@ from argparse import ArgumentTypeError, Namespace
 from contextlib import closing, suppress
 from pathlib import Path
 
+from stretto import presence
 from stretto.client import ClientError
 from stretto.settings import Settings
 from stretto_agents.catalog import ROLES, WORKFLOWS
@@ -64,8 +65,10 @@ def up(args: Namespace) -> int:
             ("workflows", ", ".join(WORKFLOWS)),
             ("logs", str(launcher.home / "logs")),
         ]
-        document = {"url": url, "agents": agents, "workflows": list(WORKFLOWS)}
-        report(args, document, [*columns([("coordinator", url), *rows]), "Ctrl-C stops them."])
+        link = _console_link(url)
+        document = {"url": url, "console": link, "agents": agents, "workflows": list(WORKFLOWS)}
+        lines = columns([("coordinator", url), *rows, ("console", link)])
+        report(args, document, [*lines, "Ctrl-C stops them."])
         while not (ended := [child for child in launcher.children if child.has_ended()]):
             time.sleep(0.5)
         raise CommandError(f"{ended[0].label} has ended. Its log is {ended[0].log}", code=FAILED)
@@ -77,12 +80,23 @@ def coordinator(args: Namespace) -> int:
     def ready(url: str) -> None:
         with suppress(ClientError), closing(Launcher(lasting=True)) as launcher:
             launcher.sweep()
-        report(args, {"url": url}, [f"The coordinator is at {url}"])
+        link = _console_link(url)
+        lines = [f"The coordinator is at {url}", f"Its console: {link}"]
+        report(args, {"url": url, "console": link}, lines)
 
     options = _options(args)
     with suppress(KeyboardInterrupt):
         fd = _listen(args.host, args.port).detach()
         host_coordinator(ready, host=args.host, port=0, fd=fd, **options)
+    return DONE
+
+
+@command()
+def console(args: Namespace) -> int:
+    if (url := presence.coordinator_url(Settings().home)) is None:
+        raise CommandError("No coordinator is running for this home. Start one with `stretto up`.")
+    link = _console_link(url)
+    report(args, {"console": link}, [link])
     return DONE
 
 
@@ -123,6 +137,14 @@ async def _register(url: str) -> None:
     finally:
         with suppress(ProcessLookupError):
             process.terminate()
+
+
+def _console_link(url: str) -> str:
+    from stretto_coordinator.console.links import console_link
+    from stretto_coordinator.settings import CoordinatorSettings
+
+    settings = CoordinatorSettings()
+    return console_link(settings, (settings.public_url or url).rstrip("/"))
 
 
 def _options(args: Namespace) -> dict[str, Path]:

@@ -13,6 +13,7 @@ from starlette.responses import PlainTextResponse
 from stretto_coordinator.api import agents, files, runs, tokens, workflows
 from stretto_coordinator.api.guard import Guard, Here
 from stretto_coordinator.api.problems import EXPECTED, MEDIA_TYPE, ProblemDetails, explain
+from stretto_coordinator.console.routes import add_console
 from stretto_coordinator.service import Coordinator
 
 public = APIRouter(tags=["service"])
@@ -73,6 +74,7 @@ def create_app(coordinator: Coordinator) -> FastAPI:
     for router in (runs.router, files.router, agents.router, workflows.router, public):
         app.include_router(router)
     app.include_router(tokens.router)
+    add_console(app)
     app.router.routes += coordinator.a2a.routes
     app.add_middleware(Guard, coordinator=coordinator)
     return app

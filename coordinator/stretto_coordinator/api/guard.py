@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stretto.identity import Caller, Unauthenticated
 from stretto_coordinator.api.problems import problem
+from stretto_coordinator.console.sessions import session_token
 from stretto_coordinator.runs import require
 from stretto_coordinator.service import Coordinator
 
@@ -31,7 +32,7 @@ class Guard:
         coordinator, headers = self._coordinator, Headers(scope=scope)
         try:
             if not _proves_itself(scope):
-                token = bearer(headers)
+                token = session_token(coordinator, Request(scope)) or bearer(headers)
                 scope["caller"] = await coordinator.verifier.verify(token, coordinator.audiences)
         except Unauthenticated as error:
             return await problem(401, str(error))(scope, receive, send)
