@@ -42,7 +42,7 @@ class Stretch:
         self._run = claim.run
         self._happenings: deque[Happening] = deque()
         self._wake = asyncio.Event()
-        self._has_mail = False
+        self._has_mail = self._has_committed = False
         self._leave_by: float | None = None
         self._fault: BaseException | None = None
 
@@ -101,7 +101,10 @@ class Stretch:
             self._decide(self._happenings.popleft())
         self._find_agents()
         leaving = self._may_leave()
-        if self._changed or self._consumed or leaving:
+        # The first turn always commits. A replica that froze between its claim and its read has
+        # read a successor's attempts, and must learn that before it sends any of them.
+        if self._changed or self._consumed or leaving or not self._has_committed:
+            self._has_committed = True
             if unread := await self._commit(leaving):
                 self._take(unread)
                 self._wake.set()
