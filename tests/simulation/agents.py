@@ -207,6 +207,7 @@ class _Wire:
             if waits and task.status.key == attempt.pause.key and self.message.id not in task.seen:
                 task.seen.add(self.message.id)
                 task.answers.append(attempt.reply.value)
+                task.message.contract = self.message.contract  # With its new share of the budget.
                 task.become(None)
             return task
         doubt, safe = delivery != "unsent", attempt.agent in agents.deduplicating

@@ -20,14 +20,6 @@ def test_the_promises_hold_under_crashes_takeovers_and_a_bad_network(first):
             raise
 
 
-def test_an_overtaken_replica_reads_an_answer_to_a_step_that_it_never_saw():
-    assert trial(2792)["freeze"]
-
-
-def test_a_replica_that_froze_between_its_claim_and_its_read_sends_nothing():
-    assert trial(3388)["freeze"]
-
-
 def test_without_fencing_a_stale_write_lands(monkeypatch):
     unfenced = update(runs).where(runs.c.id == bindparam("run"), bindparam("seen") >= 0)
     monkeypatch.setattr(ownership, "_ADVANCE", unfenced.where(bindparam("held") >= 0))

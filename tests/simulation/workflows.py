@@ -78,7 +78,7 @@ def _step(rng, depth, earlier, prefix):
 
 def random_script(rng):
     def script(message):
-        luck, budget = rng.random(), message.contract.budget
+        luck = rng.random()
         if luck < 0.08:
             return TurnAway(rng.choice([FailureClass.TRANSIENT] * 3 + [FailureClass.REFUSED]))
         actions = [rng.choice([0.01, 0.3, 1, 4])]
@@ -94,7 +94,13 @@ def random_script(rng):
         if message.skill == "plan":
             steps = {"a": {"skill": "read"}, "b": {"skill": "think", "needs": ["a"]}}
             data = {"steps": rng.choice([steps, steps, {}, {"a": {"skill": "pay"}}])}
-        most = 10 if budget is None or budget.tokens is None else min(10, budget.tokens)
-        return [*actions, done(data=data, tokens=rng.randint(0, most))]
+
+        def finish(_):
+            budget = message.contract.budget
+            most = 10 if budget is None or budget.tokens is None else min(10, budget.tokens)
+            return done(data=data, tokens=round(share * most))
+
+        share = rng.randint(0, 10) / 10
+        return [*actions, finish]
 
     return script

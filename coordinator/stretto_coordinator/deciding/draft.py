@@ -84,7 +84,7 @@ class Draft:
             self.just_ended.append(path)
         self.put(moved := changed(step, fields | changes))
         if path != ROOT:
-            self._record_move(step.state, moved)
+            self._record_move(step, moved)
         if state in (State.READY, State.WAITING):
             self.stir(path)
         if state in ENDED or state is State.WAITING:
@@ -119,13 +119,18 @@ class Draft:
         self.update_status(events=self.run.status.events + 1)
         self.events.append(Event(id=self.run.status.events, at=self.now, who=self.who, **fields))
 
-    def _record_move(self, before: State, step: Step) -> None:
+    def _record_move(self, before: Step, step: Step) -> None:
         details: dict[str, Any] = {}
-        if step.attempts and State.RUNNING in (before, step.state):
+        if step.attempts and State.RUNNING in (before.state, step.state) and before.is_leaf:
             attempt = step.attempts[-1]
             details = {"attempt": attempt.number, "agent": attempt.agent}
-            if attempt.ended_at == self.now and before is State.RUNNING:
+            if attempt.ended_at == self.now and before.state is State.RUNNING:
                 details |= {"duration": attempt.worked, "usage": attempt.usage}
         self.record(
-            kind="step", step=step.path, before=before, after=step.state, why=step.why, **details
+            kind="step",
+            step=step.path,
+            before=before.state,
+            after=step.state,
+            why=step.why,
+            **details,
         )
