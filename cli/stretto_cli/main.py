@@ -40,6 +40,7 @@ COMMANDS = {
     "audit": ("audit", "list what an agent did to the outside world, and for whom"),
     "prune": ("upkeep", "delete old runs and unused files"),
     "migrate": ("upkeep", "bring the ledger's tables up to date"),
+    "provision": ("provisioning", "make a deployment's keys, password and agents' tokens"),
 }
 
 

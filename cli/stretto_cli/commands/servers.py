@@ -21,7 +21,6 @@ from stretto_cli.output import columns, note, report
 
 DEFAULT_PORT = 8400
 REGISTER_SECONDS = 60
-"""How long `serve --register` waits for the coordinator."""
 
 
 def _port(text: str) -> int:
@@ -105,6 +104,13 @@ def console(args: Namespace) -> int:
     HOST,
     argument("--port", type=_port, default=0, metavar="N", help="by default a free one"),
     argument("--register", action="store_true", help="publish its card to the coordinator"),
+    argument(
+        "--wait",
+        type=float,
+        default=REGISTER_SECONDS,
+        metavar="SECONDS",
+        help="how long --register keeps trying; inf is for ever (default: %(default)s)",
+    ),
 )
 def serve(args: Namespace) -> int:
     from stretto.serving import process
@@ -117,7 +123,7 @@ def serve(args: Namespace) -> int:
 
     async def on_ready(url: str) -> None:
         if args.register:
-            await _register(public_url or url)
+            await _register(public_url or url, args.wait)
         report(args, {"name": agent.name, "url": url}, [f"{agent.name} is at {url}"])
 
     log_to_stderr()
@@ -127,9 +133,9 @@ def serve(args: Namespace) -> int:
     return DONE
 
 
-async def _register(url: str) -> None:
+async def _register(url: str, seconds: float) -> None:
     """By the command, which may have to fork a coordinator: this process has threads by now."""
-    words = ("-Pm", "stretto_cli", "register", url, "--wait", str(REGISTER_SECONDS))
+    words = ("-Pm", "stretto_cli", "register", url, "--wait", str(seconds))
     process = await asyncio.create_subprocess_exec(sys.executable, *words, stdout=sys.stderr)
     try:
         if code := await process.wait():
