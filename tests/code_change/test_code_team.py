@@ -63,6 +63,7 @@ async def test_a_patch_is_tested_and_handed_over_only_after_approval(team, chang
     assert not (repository / "litter").exists()
 
 
+@pytest.mark.services
 async def test_the_linters_fixes_need_no_model_and_a_denial_gives_no_file(team, change, repository):
     (repository / "extra.py").write_bytes(b"import os\r\n\r\nX = 1\r\n")
     run = await change("Remove the unused imports.", test_command="true")
@@ -93,6 +94,7 @@ def models(*works):
     return playing({"Make": list(works)} | content)
 
 
+@pytest.mark.services
 async def test_a_model_mends_its_change_in_the_next_round(team, change, monkeypatch):
     wrong, right = "    return [0]\n", "    return [cents] + [0] * (people - 1)\n"
     reply = models(work("no such text", ""), work(LINE, wrong), work(wrong, right))

@@ -48,6 +48,7 @@ async def test_the_sample_gives_advice_a_chart_and_a_memory_for_its_user_alone(t
     assert (advice.made_by, values(run, "earlier-advice")) == ("rules", [])
     files = await team.files(run)
     assert files["report.md"].startswith(r"# Buy \<b\>more\</b\>?")
+    assert "Revenue changed by +14.5% in 2024." in files["report.md"]
     assert "(chart.svg)" in files["report.md"]
     assert "not financial advice" in files["report.md"]
     lines = ElementTree.fromstring(files["chart.svg"]).findall("{*}polyline")
@@ -77,6 +78,7 @@ async def test_ambiguous_prices_fail_the_run_and_the_manager_is_skipped(team, wr
     assert "day first or the month first" in run["steps"]["research"]["error"]["message"]
 
 
+@pytest.mark.services
 async def test_with_neither_analyst_the_manager_is_skipped(team):
     bare = workflow("""
         steps:
@@ -91,6 +93,22 @@ async def test_with_neither_analyst_the_manager_is_skipped(team):
     run = await team.run(workflow=bare)
     assert list(states(run).values()) == ["succeeded", "failed", "failed", "skipped"]
     assert "No prices were given." in run["steps"]["research"]["data"]["gaps"]
+
+
+@pytest.mark.services
+async def test_advice_on_a_stock_with_no_symbol_is_not_remembered(team):
+    unnamed = workflow("""
+        inputs: {prices: file}
+        steps:
+          technical: {skill: technical-analysis, files: "${{ inputs.prices }}"}
+          manager:
+            skill: investment-advice
+            needs: [technical]
+            data: {thesis: Unknown., trend: "${{ steps.technical.data }}"}
+        """)
+    for _ in range(2):
+        run = await team.run(workflow=unnamed, prices=SAMPLE["prices"])
+        assert (values(run, "sma-20"), values(run, "earlier-advice")) == ([SMA_20], [])
 
 
 async def test_conflicts_are_kept_and_a_stop_loss_overrules_the_views(team, write):

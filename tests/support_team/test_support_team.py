@@ -50,6 +50,7 @@ async def test_a_missing_number_is_asked_for_and_a_small_refund_is_paid_once(tea
     assert sql("SELECT email FROM notices") == [("customer-1001@example.com",)]
 
 
+@pytest.mark.services
 async def test_only_a_lost_order_is_refunded_unasked(team, sql):
     for message in ("I don't want a refund. Where is order 1001?", "Refund order 1003"):
         run = await team.run(message=message)

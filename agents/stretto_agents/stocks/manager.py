@@ -9,7 +9,7 @@ from stretto import Agent, Role, Task, TaskError
 from stretto_agents.findings import Claim, Confidence, Findings, conflicts, merge_claims, weakest
 from stretto_agents.stocks import memory
 from stretto_agents.stocks.holdings import read_holdings
-from stretto_agents.stocks.observations import Judgement, Observation, Symbol, consult
+from stretto_agents.stocks.observations import UNNAMED, Judgement, Observation, Symbol, consult
 from stretto_agents.stocks.report import DISCLAIMER, write_report
 from stretto_agents.stocks.strategy import Action, Strategy, read_strategy
 from stretto_agents.stocks.tables import exports
@@ -48,7 +48,9 @@ async def advise(dossier: Dossier, task: Task) -> Findings:
     thesis = Findings(conclusion=thesis) if isinstance(thesis, str) else thesis
     team = {"research": thesis, "technical": dossier.trend, "sentiment": dossier.mood}
     seen = _gathered(team)
-    symbol = dossier.symbol or next((claim.subject for claim in seen.claims), "The stock")
+    named = (claim.subject for claim in seen.claims if claim.subject != UNNAMED)
+    symbol = dossier.symbol or next(named, UNNAMED)
+    views = {step: findings.conclusion for step, findings in team.items() if findings}
     strategy, own = await asyncio.to_thread(_situation, task, symbol, seen.figure("close"))
     seen += own
     seen.gaps += strategy.unchecked(seen)
@@ -65,7 +67,7 @@ async def advise(dossier: Dossier, task: Task) -> Findings:
     request = {
         "symbol": symbol,
         "question": dossier.question,
-        "views": {step: findings.conclusion for step, findings in team.items() if findings},
+        "views": views,
         "figures": [f"{c.predicate}: {c.value} ({c.scope}; {c.source})" for c in seen.claims],
         "gaps": seen.gaps,
         "strategy": f"{constraint}\n{strategy.prose}".strip(),
@@ -93,7 +95,9 @@ async def advise(dossier: Dossier, task: Task) -> Findings:
         confidence=weakest([advice.confidence, ("high", "medium", "low")[min(len(gaps), 2)]]),
         made_by=findings.made_by,
     )
-    report = write_report(dossier.question or symbol, findings, has_chart=bool(dossier.trend))
+    report = write_report(
+        dossier.question or symbol, findings, views, has_chart=bool(dossier.trend)
+    )
     await task.attach("report.md", report, "text/markdown")
     await asyncio.to_thread(memory.remember, task, claim)
     return findings
@@ -117,6 +121,8 @@ def _situation(task: Task, symbol: str, close: float | None) -> tuple[Strategy, 
     holdings, strategies = exports(task, "holdings"), exports(task, "strategy")
     if holdings[1:] or strategies[1:]:
         raise TaskError("Give one file of holdings and one strategy.", failure="contract")
+    if holdings and symbol == UNNAMED:
+        raise TaskError("Give the `symbol` to look for in the holdings.", failure="contract")
     strategy = read_strategy(strategies[0]) if strategies else Strategy()
     position = read_holdings(holdings[0], symbol, close) if holdings else Observation()
     return strategy, position + Observation(evidence=strategy.evidence)
@@ -146,7 +152,9 @@ def _by_rules(seen: Observation, actions: tuple[Action, ...], recalled: Observat
     needed = 1 if earlier and earlier.value == wanted else 2
     idle = next((action for action in actions if action != "buy"), actions[0])
     action = wanted if abs(lead) >= needed and wanted in actions else idle
-    facts = [f"Of {len(views)} views, {bulls} bullish and {bears} bearish."]
+    facts = [f"Outlooks: {bulls} bullish, {views.count('neutral')} neutral, {bears} bearish."]
+    if close := seen.latest("close"):
+        facts.append(f"The last close is {close.value:,}, of {close.observed_at:%Y-%m-%d}.")
     if (shares := seen.figure("shares-held")) is None:
         facts.append("No holdings were given, so no position is assumed.")
     else:

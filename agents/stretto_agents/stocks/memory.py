@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from stretto import Task
 from stretto_agents.findings import Claim
 from stretto_agents.state import in_home, transaction
+from stretto_agents.stocks.observations import UNNAMED
 
 RECALLED = 3
 KEPT = 100
@@ -27,6 +28,8 @@ def recall(task: Task, symbol: str) -> list[Claim]:
 
 
 def remember(task: Task, advice: Claim) -> None:
+    if advice.subject == UNNAMED:  # It could be recalled for another stock.
+        return
     whose = _whose(task, advice.subject)
     with _memory() as db:
         row = (*whose, task.idempotency_key, advice.model_dump_json())

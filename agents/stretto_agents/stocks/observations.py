@@ -14,6 +14,9 @@ from stretto_agents.findings import Claim, Confidence, Evidence, Findings, merge
 Symbol = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
 Outlook = Literal["bullish", "neutral", "bearish"]
 
+UNNAMED = "The stock"
+"""In place of a symbol that the caller did not give."""
+
 SYMBOL_COLUMN = "symbol|ticker|stock code|code|instrument|证券代码|股票代码|代码|ts_code"
 DATE_COLUMN = (
     "date|trade date|日期|交易日期|datum|data|fecha|datetime|timestamp|published|published at"
@@ -38,6 +41,16 @@ class Observation(BaseModel):
     def figure(self, predicate: str) -> float | None:
         claim = self.latest(predicate)
         return None if claim is None or isinstance(claim.value, str) else claim.value
+
+
+class Assignment(BaseModel):
+    """What an analyst is told."""
+
+    symbol: Symbol | None = Field(default=None, description="By default, the message's text.")
+    thesis: str = ""
+
+    def symbol_for(self, task: Task) -> str:
+        return self.symbol or ("" if task.data else task.text.strip()) or UNNAMED
 
 
 class Judgement(BaseModel):

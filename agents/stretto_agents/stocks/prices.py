@@ -9,6 +9,7 @@ from stretto_agents.findings import Claim
 from stretto_agents.stocks.observations import (
     DATE_COLUMN,
     SYMBOL_COLUMN,
+    UNNAMED,
     Observation,
     claims_of,
     same_symbol,
@@ -51,7 +52,7 @@ def read_prices(export: Export, symbol: str) -> Prices:
         table = replace(table, rows=[row for row in table.rows if row.text("symbol") in ours])
     elif len(named) > 1:
         raise export.fault(f"it has several symbols, and {symbol} is not among them.")
-    elif named:
+    elif named and symbol != UNNAMED:
         gaps.append(f"{export.name} holds the prices of {named.pop()}, and {symbol} was asked for.")
     # Yahoo lists these among the prices.
     events = ("dividend", "split")

@@ -7,13 +7,14 @@ from stretto_agents.findings import Claim, Findings
 DISCLAIMER = "This is not financial advice."
 
 
-def write_report(title: str, findings: Findings, *, has_chart: bool) -> str:
+def write_report(title: str, findings: Findings, views: dict[str, str], *, has_chart: bool) -> str:
     parts = [f"# {_text(title)}", *map(_text, findings.conclusion.split("\n\n"))]
     parts.append(f"Confidence: **{findings.confidence}**. Made by: {_text(findings.made_by)}.")
     if has_chart:
         parts.append("![Closing prices and their moving averages](chart.svg)")
     header = ["| Claim | Value | Scope | Date | Source |", "| --- | ---: | --- | --- | --- |"]
     sections = {
+        "Views": [f"- **{step}**: {_text(view)}" for step, view in views.items()],
         "Gaps": [f"- {_text(gap)}" for gap in findings.gaps],
         "Claims": [*header, *map(_row, findings.claims)],
         "Evidence": [

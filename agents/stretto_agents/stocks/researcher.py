@@ -13,6 +13,7 @@ from stretto_agents.findings import Findings, weakest
 from stretto_agents.stocks import financials, news, prices
 from stretto_agents.stocks.live import Kind, Market
 from stretto_agents.stocks.observations import (
+    UNNAMED,
     Observation,
     Symbol,
     View,
@@ -28,7 +29,7 @@ agent = Agent("equity-researcher", description="Forms the core thesis on a stock
 
 
 class Brief(BaseModel):
-    symbol: Symbol = "The stock"
+    symbol: Symbol = UNNAMED
     question: str | None = Field(default=None, max_length=2000)
     live: bool = Field(default=False, description="Fetch the data, and attach it.")
 

@@ -1,13 +1,11 @@
 """The sentiment analyst: the mood of the news."""
 
-from pydantic import BaseModel
-
 from stretto import Agent, Role, Task, TaskError
 from stretto_agents.findings import Findings
 from stretto_agents.stocks.news import NEUTRAL_BAND, read_news, score_news
 from stretto_agents.stocks.observations import (
+    Assignment,
     Observation,
-    Symbol,
     View,
     consult,
     outlook_of,
@@ -18,12 +16,6 @@ from stretto_agents.stocks.tables import exports
 FEW_HEADLINES = 5
 
 agent = Agent("sentiment-analyst", description="Reads the mood of the news about a stock.")
-
-
-class Brief(BaseModel):
-    symbol: Symbol | None = None
-    """By default, the message's text."""
-    thesis: str = ""
 
 
 analyst = Role(
@@ -38,9 +30,9 @@ comes from a word list, so read the headlines too, and say where you differ from
 
 
 @agent.skill("market-sentiment", examples=['{"symbol": "FICT"}'])
-async def analyse(brief: Brief, task: Task) -> Findings:
+async def analyse(brief: Assignment, task: Task) -> Findings:
     """The tone of the attached headlines, from -1 to 1. It fails if there are none."""
-    symbol, files = brief.symbol or task.text.strip() or "the stock", exports(task, "news", None)
+    symbol, files = brief.symbol_for(task), exports(task, "news", None)
 
     def score_headlines() -> Observation:
         """The mean tone from -1 to 1, and the strongest headlines."""

@@ -2,17 +2,14 @@
 
 import asyncio
 from functools import cache
-from pathlib import PurePosixPath
-
-from pydantic import BaseModel
 
 from stretto import Agent, Role, Task, TaskError
 from stretto_agents.findings import Findings
 from stretto_agents.stocks.chart import draw_chart
 from stretto_agents.stocks.indicators import compute_indicators
 from stretto_agents.stocks.observations import (
+    Assignment,
     Observation,
-    Symbol,
     View,
     consult,
     outlook_of,
@@ -24,12 +21,6 @@ from stretto_agents.stocks.tables import exports
 OVERBOUGHT, OVERSOLD = 70, 30
 
 agent = Agent("technical-analyst", description="Reads trend and momentum from a stock's prices.")
-
-
-class Brief(BaseModel):
-    symbol: Symbol | None = None
-    """By default, the name of the file."""
-    thesis: str = ""
 
 
 analyst = Role(
@@ -44,11 +35,11 @@ Use only figures that the tool gave. An indicator among its gaps is unknown: do 
 
 
 @agent.skill("technical-analysis", examples=['{"symbol": "FICT"}'])
-async def analyse(brief: Brief, task: Task) -> Findings:
+async def analyse(brief: Assignment, task: Task) -> Findings:
     """Moving averages, RSI, MACD and Bollinger bands from one file of daily prices, and a chart."""
     if len(files := exports(task, "prices", None)) != 1:
         raise TaskError("Attach one file of daily prices, as CSV or XLSX.", failure="contract")
-    symbol = brief.symbol or PurePosixPath(files[0].name).stem
+    symbol = brief.symbol_for(task)
     prices = cache(lambda: read_prices(files[0], symbol))
 
     def indicators() -> Observation:
