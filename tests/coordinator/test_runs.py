@@ -270,3 +270,12 @@ async def test_a_published_workflow_is_a_skill_that_passes_questions_up(mesh):
     assert [q["text"] for q in run["questions"]] == ["By how much?"]
     run = await mesh.send(run, "answer", value=10)
     assert (run["state"], run["output"]) == ("succeeded", {"n": 40})
+
+
+async def test_a_nested_question_that_is_settled_below_is_withdrawn_above(mesh):
+    await mesh.publish("name: hasty\nsteps: {a: {approve: true, text: Go}}")
+    outer = await mesh.run("steps: {nested: {skill: hasty, data: {}}}")
+    (inner,) = await mesh.call("GET", "/v1/runs?workflow=hasty")
+    await mesh.send(inner, "approve")
+    outer = await mesh.until(outer, lambda run: run["ended_at"])
+    assert (outer["output"], outer["questions"]) == ("Go", [])

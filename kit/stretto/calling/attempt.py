@@ -39,6 +39,8 @@ class Attempt:
             elif call.delivery != "delivered":
                 await self._answer(call.task_id)
             await watch.until_settled()
+            if watch.task.paused and not call.was_paused:
+                await watch.hear_of_changes()
         except Fault as fault:
             return self._failed(fault)
         if watch.replied:

@@ -74,6 +74,12 @@ class Watch:
             if not (self.settled or self.parked):
                 await asyncio.sleep(wait)
 
+    async def hear_of_changes(self) -> None:
+        """Asks a paused task to push: its question may be answered elsewhere, or expire."""
+        if self._call.card.push and self._call.push:
+            self._park_at = 0
+            await self._park()
+
     def look(self, snapshot: pb.Task) -> None:
         self.task.replace(snapshot)
         self._whole = True
