@@ -28,8 +28,8 @@ def _nodes(nodes: Iterable[SyntaxTreeNode]) -> Iterator[Node]:
         inner = _nodes(node.children)
         address = str(node.attrs.get("href", ""))
         match node.type:
-            case "text" | "text_special":
-                yield node.content
+            case "text":
+                yield from filter(None, [node.content])
             case "softbreak":
                 yield "\n"
             case "code_inline":

@@ -90,7 +90,7 @@ export function follow(run, take, signal) {
       const options = { headers: { "Last-Event-ID": last }, signal: leave.signal };
       const response = await request(`v1/runs/${encodeURIComponent(run)}/events`, options);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+      for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
         clearTimeout(silence);
         silence = setTimeout(hangUp, SILENCE_MS);
         const lines = (rest + chunk.value).split("\n");

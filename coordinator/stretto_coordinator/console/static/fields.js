@@ -35,12 +35,16 @@ export function field(name, schema, { value, required = false, root = schema, de
 
 /** The values of `[key, field]` pairs, as an object. */
 export async function readAll(entries) {
-  return Object.fromEntries(await Promise.all(entries.map(async ([key, { read }]) => [key, await read()])));
+  return Object.fromEntries(
+    await Promise.all(entries.map(async ([key, { read }]) => [key, await read()])),
+  );
 }
 
 /** Without a local reference, and without the `null` of an optional value. */
 export function plain(schema, root) {
-  const options = Array.isArray(schema?.anyOf) ? schema.anyOf.filter((each) => each?.type !== "null") : [];
+  const options = Array.isArray(schema?.anyOf)
+    ? schema.anyOf.filter((each) => each?.type !== "null")
+    : [];
   schema = { ...(options.length === 1 && options[0]), ...schema };
   const path = typeof schema.$ref === "string" && schema.$ref.split("/").slice(1);
   return { ...(path && path.reduce((at, key) => at?.[key], root)), ...schema };
@@ -61,12 +65,20 @@ function choice(schema, value, attributes) {
 }
 
 function text(schema, value, attributes) {
-  const control = h("textarea", { ...attributes, rows: 1, minlength: schema.minLength }, asText(value ?? ""));
+  const control = h(
+    "textarea",
+    { ...attributes, rows: 1, minlength: schema.minLength },
+    asText(value ?? ""),
+  );
   return { control, read: () => control.value || (value ? "" : undefined) };
 }
 
 function number(schema, value, attributes) {
-  const limits = { min: schema.minimum, max: schema.maximum, step: schema.type === "integer" ? 1 : "any" };
+  const limits = {
+    min: schema.minimum,
+    max: schema.maximum,
+    step: schema.type === "integer" ? 1 : "any",
+  };
   const control = h("input", { ...attributes, ...limits, type: "number", value });
   return { control, read: () => (control.value ? control.valueAsNumber : undefined) };
 }
@@ -74,7 +86,11 @@ function number(schema, value, attributes) {
 function json(schema, value, attributes, name) {
   const written = value == null ? "" : JSON.stringify(value, null, 2);
   const placeholder = schema.type === "array" ? '["one", "two"]' : null;
-  const control = h("textarea.code", { ...attributes, rows: 3, spellcheck: "false", placeholder }, written);
+  const control = h(
+    "textarea.code",
+    { ...attributes, rows: 3, spellcheck: "false", placeholder },
+    written,
+  );
   const read = () => {
     try {
       return control.value.trim() ? JSON.parse(control.value) : undefined;
@@ -87,18 +103,27 @@ function json(schema, value, attributes, name) {
 
 function files(schema, value, attributes, name) {
   const many = schema.type === "files";
-  const pickers = [h("input", { ...attributes, type: "file", multiple: many, required: !many && attributes.required })];
+  const pickers = [
+    h("input", {
+      ...attributes,
+      type: "file",
+      multiple: many,
+      required: !many && attributes.required,
+    }),
+  ];
   const chosen = h("span.quiet");
   if (many) {
     const onchange = () => (chosen.textContent = count(pickers[1].files.length, "file"));
     pickers.push(h("input", { type: "file", webkitdirectory: true, hidden: true, onchange }));
   }
-  const folder = many && h("button", { type: "button", onclick: () => pickers[1].click() }, "Choose a folder");
+  const folder =
+    many && h("button", { type: "button", onclick: () => pickers[1].click() }, "Choose a folder");
   async function read() {
     const all = pickers.flatMap((picker) => [...picker.files]);
     if (!all.length && attributes.required) throw new Error(`Choose files for ${words(name)}.`);
     const stored = [];
-    while (all.length) stored.push(...(await Promise.all(all.splice(0, UPLOADS_AT_ONCE).map(upload))));
+    while (all.length)
+      stored.push(...(await Promise.all(all.splice(0, UPLOADS_AT_ONCE).map(upload))));
     return many && stored.length ? stored : stored[0];
   }
   return { control: h("div.row", pickers, folder, chosen), read };

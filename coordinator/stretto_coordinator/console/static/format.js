@@ -1,6 +1,11 @@
 // Numbers and times in words.
 
-const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["min", 60_000], ["s", 1000]];
+const UNITS = [
+  ["d", 86_400_000],
+  ["h", 3_600_000],
+  ["min", 60_000],
+  ["s", 1000],
+];
 
 export function duration(ms) {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
@@ -11,16 +16,17 @@ export function duration(ms) {
   return `${Math.floor(ms / size)} ${unit}${rest ? ` ${rest} ${next[0]}` : ""}`;
 }
 
-/** To the largest whole unit, for a figure that keeps changing. */
+/** In one unit, for a figure that keeps changing. */
 export function roughly(ms) {
-  const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? UNITS.at(-1);
+  const [unit, size] = UNITS.find(([, size]) => ms >= 2 * size) ?? UNITS.at(-1);
   return `${Math.max(0, Math.floor(ms / size))} ${unit}`;
 }
 
 export const between = (start, end) => duration(Date.parse(end) - Date.parse(start));
 export const words = (name) => name.replaceAll("_", " ");
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const asText = (value) =>
+  typeof value === "string" ? value : JSON.stringify(value, null, 2);
 
 export function spent({ tokens, cost, calls }) {
   const parts = [calls && count(calls, "call"), tokens && count(tokens, "token")];

@@ -11,12 +11,23 @@ import { startPage } from "./pages/start.js";
 import { empty, heading } from "./parts.js";
 import { session } from "./session.js";
 
-const PAGES = { "": runsPage, runs: runPage, start: startPage, inbox: inboxPage, agents: agentsPage };
+const PAGES = {
+  "": runsPage,
+  runs: runPage,
+  start: startPage,
+  inbox: inboxPage,
+  agents: agentsPage,
+};
 const TROUBLES = { 403: "Not allowed", 404: "Not found" };
 const COUNT_EVERY_MS = 10_000;
 
-const [main, nav, account, offline, unanswered] = ["main", "nav", "#account", "#offline", "#unanswered"]
-  .map((selector) => document.querySelector(selector));
+const [main, nav, account, offline, unanswered] = [
+  "main",
+  "nav",
+  "#account",
+  "#offline",
+  "#unanswered",
+].map((selector) => document.querySelector(selector));
 const signedIn = new AbortController();
 let visit = new AbortController();
 
@@ -34,7 +45,9 @@ function show() {
     const back = h("a", { href: "#/" }, "Go to the runs");
     fill(main, heading(TROUBLES[error.status] ?? "That did not work"), empty(error.message, back));
   };
-  const page = signedIn.signal.aborted ? signInPage : Object.hasOwn(PAGES, section) && PAGES[section];
+  const page = signedIn.signal.aborted
+    ? signInPage
+    : Object.hasOwn(PAGES, section) && PAGES[section];
   if (!page) return failed({ status: 404, message: "There is no such page." });
   fill(main, page({ id, query: address.searchParams, signal, failed, recount }));
   main.focus({ preventScroll: true });
@@ -56,7 +69,11 @@ async function signOut() {
 async function lookAround() {
   if (!session.subject) {
     Object.assign(session, await get("v1/console/session"));
-    const who = h("span.quiet", { title: session.scopes.join(" ") }, `${session.subject} · ${session.tenant}`);
+    const who = h(
+      "span.quiet",
+      { title: session.scopes.join(" ") },
+      `${session.subject} · ${session.tenant}`,
+    );
     fill(account, who, h("button.plain", { onclick: signOut }, "Sign out"));
     nav.hidden = false;
     resumeAfterSignIn();

@@ -40,19 +40,45 @@ export function heading(title, ...beside) {
   return h("div.heading", h("h1", title), beside);
 }
 
-export const empty = (title, ...advice) => h("div.card.empty", h("h2", title), h("p", advice));
-export const alarm = (error) => h("p.alarm", { role: "alert" }, error.message);
+/** The coordinator's messages put commands between backticks. */
+const coded = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
+
+export const empty = (title, ...advice) =>
+  h("div.card.empty", h("h2", coded(title)), h("p", advice));
+export const alarm = (error) => h("p.alarm", { role: "alert" }, coded(error.message));
 export const card = (title, ...body) => h("section.card", h("h2", title), body);
 
 /** Terms and their values, without the empty ones. */
 export function facts(entries) {
   const known = entries.filter(([, value]) => value);
-  return h("dl.facts", known.map(([term, value]) => [h("dt", term), h("dd", value)]));
+  return h(
+    "dl.facts",
+    known.map(([term, value]) => [h("dt", term), h("dd", value)]),
+  );
 }
 
 export function table(columns, rows) {
-  const head = h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name))));
-  return h("table", head, h("tbody", rows.map((row) => h("tr", row.map((cell) => h("td", cell))))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", { scope: "col" }, name)),
+    ),
+  );
+  return h(
+    "table",
+    head,
+    h(
+      "tbody",
+      rows.map((row) =>
+        h(
+          "tr",
+          row.map((cell) => h("td", cell)),
+        ),
+      ),
+    ),
+  );
 }
 
 /** A link only if it leads to the web: an address comes from an agent. */

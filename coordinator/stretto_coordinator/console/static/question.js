@@ -48,7 +48,10 @@ function replies(question, build, send) {
   const reason = field("Reason", { type: "string" });
   const swap = () => {
     for (const each of forms) each.hidden = !each.hidden;
-    forms.find((each) => !each.hidden).querySelector("textarea, button").focus();
+    forms
+      .find((each) => !each.hidden)
+      .querySelector("textarea, button")
+      .focus();
   };
   const deny = async () => send("deny", { reason: await reason.read() });
   const back = h("button", { type: "button", onclick: swap }, "Back");
@@ -63,7 +66,11 @@ function replies(question, build, send) {
 function answering(question, send, deny) {
   const answer = field("Answer", question.schema ?? { type: "string" }, { required: true });
   const submit = async () => send("answer", { value: await answer.read() });
-  return form(submit, answer.element, h("div.row", button("Send answer", "answer", ".primary"), deny));
+  return form(
+    submit,
+    answer.element,
+    h("div.row", button("Send answer", "answer", ".primary"), deny),
+  );
 }
 
 function authorizing(question, send, deny) {
@@ -98,10 +105,15 @@ function approving({ data, schema }, send, deny) {
     // Only what the approver touched is sent, so no field can alter a value by showing it.
     changes = async () => {
       const after = Object.entries(await readAll(fields));
-      const changed = after.filter(([key, now]) => JSON.stringify(now) !== JSON.stringify(before[key]));
+      const changed = after.filter(
+        ([key, now]) => JSON.stringify(now) !== JSON.stringify(before[key]),
+      );
       return Object.fromEntries(changed.map(([key, now]) => [key, now ?? null]));
     };
-    fill(editor, fields.map(([, each]) => each.element));
+    fill(
+      editor,
+      fields.map(([, each]) => each.element),
+    );
     approve.textContent = "Approve with changes";
     event.target.remove();
     editor.querySelector("input, textarea, select")?.focus();

@@ -3,4 +3,6 @@
 export const session = { subject: "", tenant: "", scopes: [] };
 
 export const may = (scope) =>
-  session.scopes.some((held) => held === scope || (held.endsWith(":*") && scope.startsWith(held.slice(0, -1))));
+  session.scopes.some(
+    (held) => held === scope || (held.endsWith(":*") && scope.startsWith(held.slice(0, -1))),
+  );

@@ -36,7 +36,11 @@ export function result(data) {
   if (typeof data?.conclusion !== "string" || !Array.isArray(data.evidence)) return value(data);
   const { conclusion, evidence, claims, confidence, made_by, ...rest } = data;
   const quotes = objects(evidence).map(({ quote, source, locator }) =>
-    h("blockquote", asText(quote), h("cite", [source, locator].filter(Boolean).map(asText).join(", "))),
+    h(
+      "blockquote",
+      asText(quote),
+      h("cite", [source, locator].filter(Boolean).map(asText).join(", ")),
+    ),
   );
   const columns = ["subject", "predicate", "value", "scope", "status"];
   const rows = objects(claims).map((claim) => columns.map((key) => asText(claim[key])));
@@ -54,19 +58,26 @@ export function result(data) {
 /** Groups of claims that share subject, predicate and scope, and differ in value. */
 export function conflicts(results) {
   const claims = results.flatMap((data) => objects(data?.claims));
-  const topic = ({ subject, predicate, scope }) => JSON.stringify([subject, predicate, scope ?? ""]);
+  const topic = ({ subject, predicate, scope }) =>
+    JSON.stringify([subject, predicate, scope ?? ""]);
   const side = (claim) => JSON.stringify([topic(claim), claim.value, claim.source]);
   const distinct = new Map(claims.map((claim) => [side(claim), claim])).values();
   const groups = [...Map.groupBy(distinct, topic).values()];
-  return groups.filter((group) => new Set(group.map((claim) => JSON.stringify(claim.value))).size > 1);
+  return groups.filter(
+    (group) => new Set(group.map((claim) => JSON.stringify(claim.value))).size > 1,
+  );
 }
 
 /** Plain text at first, and for good if it is too long or the coordinator is away. */
 function markdown(text) {
   const element = h("div.prose", value(text));
-  const build = (node) => (Array.isArray(node) ? h(node[0], node[1], node.slice(2).map(build)) : node);
+  const build = (node) =>
+    Array.isArray(node) ? h(node[0], node[1], node.slice(2).map(build)) : node;
   if (text.length <= MAX_MARKDOWN_CHARACTERS) {
-    post("v1/console/markdown", { text }).then((tree) => fill(element, tree.map(build)), () => {});
+    post("v1/console/markdown", { text }).then(
+      (tree) => fill(element, tree.map(build)),
+      () => {},
+    );
   }
   return element;
 }
@@ -80,14 +91,22 @@ export function fileList(files) {
     const isRich = IMAGES.includes(type) || type === "text/markdown";
     const title = [h("strong", file.name), " ", h("span.quiet", type)];
     const save = path && h("a", { href: path, download: file.name.split("/").pop() }, "Download");
-    if (!path || !(isRich || /^text\/|json$/.test(type))) return h("div.file", h("div", title), save);
+    if (!path || !(isRich || /^text\/|json$/.test(type)))
+      return h("div.file", h("div", title), save);
     const body = h("div.preview");
-    const load = () => preview(path, type, file.name).catch(alarm).then((shown) => fill(body, shown));
+    const load = () =>
+      preview(path, type, file.name)
+        .catch(alarm)
+        .then((shown) => fill(body, shown));
     const ontoggle = () => body.hasChildNodes() || load();
     const open = isRich && opened++ < MAX_OPEN_PREVIEWS;
     return h("div.file", h("details", { open, ontoggle }, h("summary", title), body), save);
   });
-  return [rows, files.length > MAX_FILES && h("p.quiet", "There are more. ", h("code", "stretto files"), " saves all.")];
+  return [
+    rows,
+    files.length > MAX_FILES &&
+      h("p.quiet", "There are more. ", h("code", "stretto files"), " saves all."),
+  ];
 }
 
 async function preview(path, type, name) {

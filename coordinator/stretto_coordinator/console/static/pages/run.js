@@ -17,18 +17,36 @@ const READ_AT_LEAST_EVERY_MS = 15_000;
 const MIN_REST_MS = 150;
 
 export function runPage({ id, query, signal, failed, recount }) {
-  const [head, reasons, gaps, outcome] = [h("div"), h("div", { role: "status" }), h("div.stack"), h("div")];
+  const [head, reasons, gaps, outcome] = [
+    h("div"),
+    h("div", { role: "status" }),
+    h("div.stack"),
+    h("div"),
+  ];
   const [questions, picture] = [h("div.stack"), h("div.graph")];
   const panel = h("aside.panel", { "aria-label": "Step", tabindex: -1, hidden: true });
   const past = new History();
   const timeline = new Timeline(past);
-  const body = h("div.stack", { hidden: true }, reasons, questions, gaps, card("Steps", picture), timeline.element, outcome);
+  const body = h(
+    "div.stack",
+    { hidden: true },
+    reasons,
+    questions,
+    gaps,
+    card("Steps", picture),
+    timeline.element,
+    outcome,
+  );
   let [run, steps, opener] = [];
   let selected = query.get("step");
 
   function render() {
     const { state, ended_at, usage, output } = run;
-    const files = [...new Map(steps.all.flatMap((step) => step.files).map((file) => [file.url.split("?")[0], file])).values()];
+    const files = [
+      ...new Map(
+        steps.all.flatMap((step) => step.files).map((file) => [file.url.split("?")[0], file]),
+      ).values(),
+    ];
     body.hidden = false;
     draw(head, [state, ended_at, usage], () => header(run, changed));
     draw(reasons, [run.state, run.last_event, past.last], () => standing(run, steps, past));
@@ -36,19 +54,32 @@ export function runPage({ id, query, signal, failed, recount }) {
     keep(questions, run.questions, (question) => questionCard(question, { answered: changed }));
     draw(picture, [run.last_event, selected], () => graph(steps, selected));
     timeline.show(run, steps, selected);
-    draw(outcome, [output, files], () =>
-      (output != null || files.length > 0) && card("Result", output != null && result(output), fileList(files)),
+    draw(
+      outcome,
+      [output, files],
+      () =>
+        (output != null || files.length > 0) &&
+        card("Result", output != null && result(output), fileList(files)),
     );
     const step = steps.byPath.get(selected);
     panel.hidden = !step;
-    if (step) draw(panel, [selected, run.steps[selected], past.of(selected).length], () => stepPanel(step, past));
+    if (step)
+      draw(panel, [selected, run.steps[selected], past.of(selected).length], () =>
+        stepPanel(step, past),
+      );
   }
 
   function select(path) {
     selected = path;
-    history.replaceState(null, "", `#/runs/${id}${path ? `?${new URLSearchParams({ step: path })}` : ""}`);
+    history.replaceState(
+      null,
+      "",
+      `#/runs/${id}${path ? `?${new URLSearchParams({ step: path })}` : ""}`,
+    );
     render();
-    (path ? panel : body.querySelector(`[data-key="${CSS.escape(opener)}"]`))?.focus({ preventScroll: true });
+    (path ? panel : body.querySelector(`[data-key="${CSS.escape(opener)}"]`))?.focus({
+      preventScroll: true,
+    });
   }
 
   function onclick({ target }) {
@@ -90,14 +121,18 @@ export function runPage({ id, query, signal, failed, recount }) {
 
   const refresh = repeat(read, { signal, failed, every: READ_AT_LEAST_EVERY_MS });
   const reconnect = follow(id, take, signal);
-  repeat(() => run && !run.ended_at && timeline.show(run, steps, selected), { signal, every: 1000 });
+  repeat(() => run && !run.ended_at && timeline.show(run, steps, selected), {
+    signal,
+    every: 1000,
+  });
   document.addEventListener("keydown", onkeydown, { signal });
   return h("div.run", { onclick }, h("div", head, body), panel);
 }
 
 function header(run, changed) {
   const order = async (verb) => {
-    if (verb === "cancel" && !confirm("Cancel this run? Steps that have an undo will be undone.")) return;
+    if (verb === "cancel" && !confirm("Cancel this run? Steps that have an undo will be undone."))
+      return;
     await post(`v1/runs/${run.id}/${verb}`);
     changed();
   };
@@ -112,7 +147,14 @@ function header(run, changed) {
     run.trace_id && ["trace ", h("code", run.trace_id)],
   ];
   return [
-    heading(run.workflow, badge(run.state), action && may("runs:write") && h("div.last", form(order, action))),
-    h("p.about", about.filter(Boolean).map((each) => h("span", each))),
+    heading(
+      run.workflow,
+      badge(run.state),
+      action && may("runs:write") && h("div.last", form(order, action)),
+    ),
+    h(
+      "p.about",
+      about.filter(Boolean).map((each) => h("span", each)),
+    ),
   ];
 }

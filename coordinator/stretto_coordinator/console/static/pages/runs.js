@@ -8,16 +8,26 @@ const PAGE = 50;
 const STATES = ["queued", "running", "waiting", "succeeded", "partial", "failed", "canceled"];
 
 export function runsPage({ query, signal, failed }) {
-  const filter = Object.fromEntries(["state", "workflow", "before"].map((key) => [key, query.get(key)]));
+  const filter = Object.fromEntries(
+    ["state", "workflow", "before"].map((key) => [key, query.get(key)]),
+  );
   const search = (changes) =>
     new URLSearchParams(Object.entries({ ...filter, ...changes }).filter(([, value]) => value));
   const link = (changes) => `#/?${search({ before: null, ...changes })}`;
 
   const states = [null, ...STATES].map((state) =>
-    h("a", { href: link({ state }), "aria-current": state === filter.state && "true" }, state ?? "all"),
+    h(
+      "a",
+      { href: link({ state }), "aria-current": state === filter.state && "true" },
+      state ?? "all",
+    ),
   );
   const names = h("datalist", { id: "workflows" });
-  const offer = (found) => fill(names, found.map(({ name }) => h("option", name)));
+  const offer = (found) =>
+    fill(
+      names,
+      found.map(({ name }) => h("option", name)),
+    );
   get("v1/workflows", signal).then(offer, () => {});
   const workflow = h("input", {
     type: "search",
@@ -42,8 +52,16 @@ export function runsPage({ query, signal, failed }) {
   };
   repeat(look, { signal, failed });
   return [
-    heading("Runs", may("runs:write") && h("a.button.primary.last", { href: "#/start" }, "Start a run")),
-    h("div.row.filters", h("div.tabs", { role: "group", "aria-label": "State" }, states), workflow, names),
+    heading(
+      "Runs",
+      may("runs:write") && h("a.button.primary.last", { href: "#/start" }, "Start a run"),
+    ),
+    h(
+      "div.row.filters",
+      h("div.tabs", { role: "group", "aria-label": "State" }, states),
+      workflow,
+      names,
+    ),
     list,
   ];
 }

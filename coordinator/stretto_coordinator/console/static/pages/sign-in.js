@@ -12,9 +12,20 @@ export function signInPage({ query, signal }) {
   const message = REFUSALS.get(query.get("refused"));
   const onclick = () => message || sessionStorage.setItem("resume", location.hash);
   const advice = ({ link, oidc }) => {
-    if (oidc) return h("a.button.primary", { href: "console/sign-in", onclick }, "Sign in with your organisation");
-    if (link) return [h("p", "Open the link that this command prints:"), h("pre", "stretto console")];
-    return h("p", "No way to sign in is set up. An operator can set ", h("code", "STRETTO_OIDC_ISSUER"), ".");
+    if (oidc)
+      return h(
+        "a.button.primary",
+        { href: "console/sign-in", onclick },
+        "Sign in with your organisation",
+      );
+    if (link)
+      return [h("p", "Open the link that this command prints:"), h("pre", "stretto console")];
+    return h(
+      "p",
+      "No way to sign in is set up. An operator can set ",
+      h("code", "STRETTO_OIDC_ISSUER"),
+      ".",
+    );
   };
   const look = async () => {
     const found = await get("console/ways", signal);

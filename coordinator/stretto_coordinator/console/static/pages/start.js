@@ -7,12 +7,25 @@ export function startPage({ id, signal, failed }) {
   const body = h("div");
   const show = (workflows) => {
     if (!workflows.length) {
-      return fill(body, empty("No workflow is published", "Offer one with ", h("code", "stretto publish FILE"), "."));
+      return fill(
+        body,
+        empty(
+          "No workflow is published",
+          "Offer one with ",
+          h("code", "stretto publish FILE"),
+          ".",
+        ),
+      );
     }
     const chosen = workflows.find(({ name }) => encodeURIComponent(name) === id) ?? workflows[0];
     const links = workflows.map(({ name, description }) => {
       const href = `#/start/${encodeURIComponent(name)}`;
-      return h("a", { href, "aria-current": name === chosen.name && "true" }, h("strong", name), h("span.quiet", description));
+      return h(
+        "a",
+        { href, "aria-current": name === chosen.name && "true" },
+        h("strong", name),
+        h("span.quiet", description),
+      );
     });
     fill(body, h("div.start", h("div.choices", links), startForm(chosen)));
   };
@@ -30,9 +43,15 @@ function startForm({ name, description, inputs }) {
     const body = { workflow: name, inputs: await readAll(fields) };
     // Sending the same again after a lost answer must not start a second run.
     const print = JSON.stringify(body);
-    if (last.print !== print) last = { print, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    if (last.print !== print)
+      last = { print, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     location.hash = runLink((await post("v1/runs", body, { "Idempotency-Key": last.key })).id);
   }
   const elements = fields.map(([, each]) => each.element);
-  return h("section.card", h("h2", name), h("p.quiet", description), form(start, elements, h("button.primary", "Start")));
+  return h(
+    "section.card",
+    h("h2", name),
+    h("p.quiet", description),
+    form(start, elements, h("button.primary", "Start")),
+  );
 }

@@ -17,7 +17,11 @@ export function graph(steps, selected) {
   if (!steps.all.length) return h("p.quiet", "No step has begun.");
   const { width, height, shapes } = inside(steps.root, { ...steps, selected });
   const style = { maxWidth: `${width + 4}px`, minWidth: `${width * MIN_SCALE}px` };
-  return svg("svg", { viewBox: `-2 -2 ${width + 4} ${height + 4}`, style, role: "group", "aria-label": "Graph" }, shapes);
+  return svg(
+    "svg",
+    { viewBox: `-2 -2 ${width + 4} ${height + 4}`, style, role: "group", "aria-label": "Graph" },
+    shapes,
+  );
 }
 
 const moved = (x, y, ...shapes) => svg("g", { transform: `translate(${x} ${y})` }, shapes);
@@ -54,7 +58,11 @@ function inside(container, view) {
       return edge(boxes.get(from), boxes.get(step), isCritical);
     }),
   );
-  return { width: x - GAP.x, height, shapes: [edges, [...boxes.values()].map((each) => moved(each.x, each.y, each.shapes))] };
+  return {
+    width: x - GAP.x,
+    height,
+    shapes: [edges, [...boxes.values()].map((each) => moved(each.x, each.y, each.shapes))],
+  };
 }
 
 /** Without those that it also waits for through another: their edges would run behind boxes. */
@@ -65,7 +73,12 @@ function direct(step, before) {
 }
 
 function edge(from, to, isCritical) {
-  const [x1, y1, x2, y2] = [from.x + from.width, from.y + from.height / 2, to.x, to.y + to.height / 2];
+  const [x1, y1, x2, y2] = [
+    from.x + from.width,
+    from.y + from.height / 2,
+    to.x,
+    to.y + to.height / 2,
+  ];
   const d = `M${x1} ${y1}H${x2 - GAP.x}c18 0 12 ${y2 - y1} 30 ${y2 - y1}H${x2 - 1}m-4 -4l4 4l-4 4`;
   return svg("path", { d, class: isCritical ? "edge critical" : "edge" });
 }
@@ -91,9 +104,14 @@ function box(step, view) {
     const room = Math.floor((width - 40) / letter);
     return text.length > room ? `${text.slice(0, room - 1)}…` : text;
   };
-  const took = step.state === "succeeded" && step.started_at && between(step.started_at, step.ended_at);
-  const detail = [took || words(step.state), step.attempts > 1 ? `${step.attempts} attempts` : step.skill];
-  const size = step.kind === "for_each" && inner ? ` × ${step.children.length.toLocaleString()}` : "";
+  const took =
+    step.state === "succeeded" && step.started_at && between(step.started_at, step.ended_at);
+  const detail = [
+    took || words(step.state),
+    step.attempts > 1 ? `${step.attempts} attempts` : step.skill,
+  ];
+  const size =
+    step.kind === "for_each" && inner ? ` × ${step.children.length.toLocaleString()}` : "";
   const shape = target(
     step,
     view,
@@ -101,7 +119,8 @@ function box(step, view) {
     svg("rect", { width, height, rx: 8 }),
     svg("text", { x: 11, y: 21, class: "sign" }, sign(step.state)),
     svg("text", { x: 29, y: 21, class: "label" }, cut(step.name + size, 7.2)),
-    !inner && svg("text", { x: 29, y: 38, class: "detail" }, cut(detail.filter(Boolean).join(" · "), 5.6)),
+    !inner &&
+      svg("text", { x: 29, y: 38, class: "detail" }, cut(detail.filter(Boolean).join(" · "), 5.6)),
   );
   return { width, height, shapes: [shape, inner && moved(PADDING, TITLE, inner.shapes)] };
 }
@@ -112,7 +131,12 @@ function cells(children, view) {
   const across = Math.min(60, Math.max(10, Math.ceil(Math.sqrt(shown.length * 4))));
   const shapes = shown.map((step, at) => {
     const [x, y] = [(at % across) * CELL, Math.floor(at / across) * CELL];
-    return target(step, view, "cell", svg("rect", { x, y, width: CELL - 3, height: CELL - 3, rx: 3 }));
+    return target(
+      step,
+      view,
+      "cell",
+      svg("rect", { x, y, width: CELL - 3, height: CELL - 3, rx: 3 }),
+    );
   });
   return { width: across * CELL - 3, height: Math.ceil(shown.length / across) * CELL, shapes };
 }

@@ -1,6 +1,12 @@
 // What a run's view and its events say together: the tree of steps, their times, the critical path.
 
-const PHASES = { ready: "queued", running: "working", compensating: "working", waiting: "waiting", retrying: "backoff" };
+const PHASES = {
+  ready: "queued",
+  running: "working",
+  compensating: "working",
+  waiting: "waiting",
+  retrying: "backoff",
+};
 
 export const hasFailed = (step) => ["failed", "timed_out"].includes(step.state);
 
@@ -25,7 +31,7 @@ function trace(container, byPath, critical) {
   const end = (step) => (step.ended_at ? Date.parse(step.ended_at) : Infinity);
   const latest = (steps) => steps.reduce((a, b) => (a && end(a) > end(b) ? a : b), null);
   const begun = container.children.filter((step) => step.started_at || step.state === "waiting");
-  for (let step = latest(begun); step; ) {
+  for (let step = latest(begun); step;) {
     if (step.started_at || !step.ended_at) critical.add(step.path);
     trace(step, byPath, critical);
     // A quorum may go on before all that it names have ended.
@@ -36,7 +42,8 @@ function trace(container, byPath, critical) {
 }
 
 export function predecessors(container, step, byPath) {
-  if (container.kind !== "repeat") return step.after.map((path) => byPath.get(path)).filter(Boolean);
+  if (container.kind !== "repeat")
+    return step.after.map((path) => byPath.get(path)).filter(Boolean);
   const at = container.children.indexOf(step);
   return container.children.slice(Math.max(0, at - 1), at);
 }
@@ -70,7 +77,13 @@ export class History {
       const ending = step.history.find(({ number }) => number === move.attempt);
       const failed = phase === "working" && Boolean(ending?.error) && next?.after !== "waiting";
       const [from, to] = [Date.parse(move.at), next ? Date.parse(next.at) : now];
-      return { phase: failed ? "failed" : phase, from, to, attempt: move.attempt, why: failed ? ending.error.message : move.why };
+      return {
+        phase: failed ? "failed" : phase,
+        from,
+        to,
+        attempt: move.attempt,
+        why: failed ? ending.error.message : move.why,
+      };
     });
   }
 }

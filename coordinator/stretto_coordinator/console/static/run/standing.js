@@ -16,11 +16,17 @@ export const stepButton = (path, place) =>
 export function standing(run, steps, past) {
   if (run.state === "succeeded") return null;
   const asked = new Set(run.questions.map(({ step }) => step));
+  // A run that waits has lived through its failures: they are gaps, and not what holds it up.
+  const matters = (step) => URGENCY.includes(step.state) && !(asked.size && hasFailed(step));
   // A container is only the cause when nothing inside it is.
-  const matters = (step) => URGENCY.includes(step.state);
   const explains = (step, child) => (hasFailed(step) ? hasFailed(child) : matters(child));
   const causes = steps.all
-    .filter((step) => matters(step) && !asked.has(step.path) && !step.children.some((child) => explains(step, child)))
+    .filter(
+      (step) =>
+        matters(step) &&
+        !asked.has(step.path) &&
+        !step.children.some((child) => explains(step, child)),
+    )
     .sort((a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state));
   const leaves = steps.all.filter((step) => !step.children.length);
   const done = leaves.filter((step) => step.state === "succeeded").length;
@@ -33,15 +39,21 @@ export function standing(run, steps, past) {
   const why = run.error?.message ?? (run.state === "canceled" && ending?.why);
   return h(
     `section.standing.${tone(run.state)}`,
-    h("div.row", h("h2", headline(run, asked)), h("span.quiet.last", `${done.toLocaleString()} of ${count(leaves.length, "step")} succeeded`)),
+    h(
+      "div.row",
+      h("h2", headline(run, asked)),
+      h("span.quiet.last", `${done.toLocaleString()} of ${count(leaves.length, "step")} succeeded`),
+    ),
     why && !causes.some(hasFailed) && h("p.text", why),
     rows.length > 0 && h("ul", rows),
-    causes.length > MAX_REASONS && h("p.quiet", `and ${(causes.length - MAX_REASONS).toLocaleString()} more`),
+    causes.length > MAX_REASONS &&
+      h("p.quiet", `and ${(causes.length - MAX_REASONS).toLocaleString()} more`),
   );
 }
 
 function headline({ state, error }, asked) {
-  if (asked.size) return `Waiting for a person at ${[...asked].slice(0, 3).join(", ")}${asked.size > 3 ? "…" : ""}`;
+  if (asked.size)
+    return `Waiting for a person at ${[...asked].slice(0, 3).join(", ")}${asked.size > 3 ? "…" : ""}`;
   return {
     queued: "Queued until the coordinator has room for it",
     running: "Under way",
@@ -56,7 +68,8 @@ function reason(step) {
   const attempt = step.history.at(-1);
   const where = attempt ? `attempt ${attempt.number} at ${attempt.agent ?? "no agent"}` : "";
   if (step.state === "ready") return "It waits for a free slot.";
-  const what = step.error?.message || step.progress || step.why || step.history.at(-2)?.error?.message;
+  const what =
+    step.error?.message || step.progress || step.why || step.history.at(-2)?.error?.message;
   return what && where ? `${what} (${where})` : what || where;
 }
 
@@ -76,13 +89,18 @@ export function doubts(run, steps) {
 
 function list(title, items) {
   if (!items.length) return null;
-  const bullets = (some) => h("ul", some.map((item) => h("li.text", item)));
+  const bullets = (some) =>
+    h(
+      "ul",
+      some.map((item) => h("li.text", item)),
+    );
   const rest = items.slice(MAX_DOUBTS);
   return h(
     "section.card.doubts",
     { "aria-label": title },
     h("h2", title),
     bullets(items.slice(0, MAX_DOUBTS)),
-    rest.length > 0 && h("details", h("summary", `${rest.length.toLocaleString()} more`), bullets(rest)),
+    rest.length > 0 &&
+      h("details", h("summary", `${rest.length.toLocaleString()} more`), bullets(rest)),
   );
 }

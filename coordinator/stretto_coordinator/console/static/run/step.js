@@ -19,23 +19,60 @@ export function stepPanel(step, past) {
       ["Why", step.why !== error?.message && step.why],
       ["Progress", step.progress],
       ["Skill", step.skill],
-      ["After", step.after.length > 0 && h("div.row", step.after.map((path) => stepButton(path, "after")))],
+      [
+        "After",
+        step.after.length > 0 &&
+          h(
+            "div.row",
+            step.after.map((path) => stepButton(path, "after")),
+          ),
+      ],
       ["Took", step.started_at && step.ended_at && between(step.started_at, step.ended_at)],
       ["Used", spent(step.usage)],
       ["Approved by", step.approved_by],
     ]),
-    input && part("Input", input.text && value(input.text), input.data != null && value(input.data), input.files > 0 && h("p.quiet", count(input.files, "file"))),
-    part("Result", step.text && result(step.text), step.data != null && result(step.data), step.files.length > 0 && fileList(step.files)),
-    part("Answers", step.answers.map((exchange) => value(exchange))),
+    input &&
+      part(
+        "Input",
+        input.text && value(input.text),
+        input.data != null && value(input.data),
+        input.files > 0 && h("p.quiet", count(input.files, "file")),
+      ),
+    part(
+      "Result",
+      step.text && result(step.text),
+      step.data != null && result(step.data),
+      step.files.length > 0 && fileList(step.files),
+    ),
+    part(
+      "Answers",
+      step.answers.map((exchange) => value(exchange)),
+    ),
     part("Attempts", step.history.map(attempt)),
     part("Events", past.of(step.path).slice(-MAX_EVENTS).map(event)),
   ];
 }
 
-function attempt({ number, state, agent, skill, started_at, ended_at, error, usage, receipt, task_id }) {
+function attempt({
+  number,
+  state,
+  agent,
+  skill,
+  started_at,
+  ended_at,
+  error,
+  usage,
+  receipt,
+  task_id,
+}) {
   return h(
     "div.inset",
-    h("div.row", h("strong", `Attempt ${number}`), badge(state), ended_at && h("span.quiet.last", between(started_at, ended_at))),
+    h(
+      "div.row",
+      h("strong", `Attempt ${number}`),
+      badge(state),
+      ended_at && h("span.quiet.last", between(started_at, ended_at)),
+    ),
     facts([
       ["Agent", `${agent ?? "none"} (${skill})`],
       ["Error", error && `${error.class}: ${error.message}`],
@@ -47,6 +84,11 @@ function attempt({ number, state, agent, skill, started_at, ended_at, error, usa
 }
 
 function event({ at, kind, after, why, who }) {
-  const what = h("span.text", kind === "step" && h("strong", `${words(after)} `), why, who && h("span.quiet", ` (${who})`));
+  const what = h(
+    "span.text",
+    kind === "step" && h("strong", `${words(after)} `),
+    why,
+    who && h("span.quiet", ` (${who})`),
+  );
   return h("div.event", h("span.quiet", { title: at }, new Date(at).toLocaleTimeString()), what);
 }

@@ -5,7 +5,13 @@ import { duration, words } from "../format.js";
 import { sign, tone } from "../parts.js";
 
 const PAGE = 100;
-const LEGEND = { queued: "queued", working: "working", waiting: "waiting for a person", failed: "failed attempt", backoff: "backing off" };
+const LEGEND = {
+  queued: "queued",
+  working: "working",
+  waiting: "waiting for a person",
+  failed: "failed attempt",
+  backoff: "backing off",
+};
 const FILTERS = {
   "All steps": () => true,
   "Critical path": (step, steps) => steps.critical.has(step.path),
@@ -18,13 +24,24 @@ export class Timeline {
   #more = h("div");
   #limit = PAGE;
   #again = () => {};
-  #search = h("input", { type: "search", placeholder: "Find a step", "aria-label": "Find a step", oninput: () => this.#again() });
-  #filter = h("select", { "aria-label": "Show", onchange: () => this.#again() }, Object.keys(FILTERS).map((name) => h("option", name)));
+  #search = h("input", {
+    type: "search",
+    placeholder: "Find a step",
+    "aria-label": "Find a step",
+    oninput: () => this.#again(),
+  });
+  #filter = h(
+    "select",
+    { "aria-label": "Show", onchange: () => this.#again() },
+    Object.keys(FILTERS).map((name) => h("option", name)),
+  );
   #past;
 
   constructor(past) {
     this.#past = past;
-    const legend = Object.entries(LEGEND).map(([phase, label]) => h("span", h(`i.spell.${phase}`), label));
+    const legend = Object.entries(LEGEND).map(([phase, label]) =>
+      h("span", h(`i.spell.${phase}`), label),
+    );
     this.element = h(
       "section.card.timeline",
       { "aria-label": "Timeline" },
@@ -39,21 +56,42 @@ export class Timeline {
     this.#again = () => this.show(run, steps, selected);
     const start = Date.parse(run.created_at);
     const end = Math.max(start + 1, run.ended_at ? Date.parse(run.ended_at) : Date.now());
-    const found = steps.all.filter((step) => step.path.includes(this.#search.value) && FILTERS[this.#filter.value](step, steps));
+    const found = steps.all.filter(
+      (step) => step.path.includes(this.#search.value) && FILTERS[this.#filter.value](step, steps),
+    );
     const shown = found.slice(0, this.#limit);
     const isWhole = found.length === steps.all.length;
 
     // Rows stay while only time passes, so that a click or a tooltip is not cut short.
-    draw(this.#rows, [selected, isWhole, shown.map((step) => [step.path, step.state, steps.critical.has(step.path)])], () => [
-      h("div.line.axis", h("span"), h("span.track"), h("span")),
-      shown.map((step) => row(step, { isWhole, isSelected: step.path === selected, isCritical: steps.critical.has(step.path) })),
-    ]);
+    draw(
+      this.#rows,
+      [
+        selected,
+        isWhole,
+        shown.map((step) => [step.path, step.state, steps.critical.has(step.path)]),
+      ],
+      () => [
+        h("div.line.axis", h("span"), h("span.track"), h("span")),
+        shown.map((step) =>
+          row(step, {
+            isWhole,
+            isSelected: step.path === selected,
+            isCritical: steps.critical.has(step.path),
+          }),
+        ),
+      ],
+    );
     const [axis, ...tracks] = this.#rows.querySelectorAll(".track");
-    fill(axis, [0, 0.5, 1].map((part) => h("span", part ? duration(part * (end - start)) : "0")));
+    fill(
+      axis,
+      [0, 0.5, 1].map((part) => h("span", part ? duration(part * (end - start)) : "0")),
+    );
     shown.forEach((step, at) => {
       const spells = this.#past.spells(step, end);
       draw(tracks[at], [spells, end], () => spells.map((spell) => bar(spell, start, end)));
-      tracks[at].nextSibling.textContent = spells.length ? duration(spells.at(-1).to - spells[0].from) : words(step.state);
+      tracks[at].nextSibling.textContent = spells.length
+        ? duration(spells.at(-1).to - spells[0].from)
+        : words(step.state);
     });
 
     const rest = found.length - shown.length;
@@ -62,7 +100,12 @@ export class Timeline {
       this.#again();
     };
     draw(this.#more, [rest, found.length], () => [
-      rest > 0 && h("button.plain", { onclick, "data-key": "more" }, `Show more (${rest.toLocaleString()} left)`),
+      rest > 0 &&
+        h(
+          "button.plain",
+          { onclick, "data-key": "more" },
+          `Show more (${rest.toLocaleString()} left)`,
+        ),
       !found.length && h("p.quiet", "No step matches."),
     ]);
   }
@@ -82,7 +125,13 @@ function row(step, { isWhole, isSelected, isCritical }) {
     h("span", isWhole ? step.name : step.path),
     isCritical && h("b.mark", "◆"),
   );
-  return h(step.children.length ? "button.line.holds" : "button.line", attributes, name, h("span.track"), h("span.took"));
+  return h(
+    step.children.length ? "button.line.holds" : "button.line",
+    attributes,
+    name,
+    h("span.track"),
+    h("span.took"),
+  );
 }
 
 function bar({ phase, from, to, attempt, why }, start, end) {
