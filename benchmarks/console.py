@@ -12,12 +12,15 @@ import tempfile
 import time
 from contextlib import closing
 
-from benchmarks.scaling import LOOP, echo
-
+from stretto import Agent
 from tests.support.browser import browser_page, open_console
 from tests.support.mesh import own_mesh
 
 RUNS, STEPS, REPEATS = 100_000, 1_000, 15
+LOOP = """
+    inputs: {names: array}
+    steps: {greet: {skill: greet, for_each: "${{ inputs.names }}", text: "${{ item }}"}}
+"""
 QUERIES = {
     "newest": "",
     "by state": "state=failed",
@@ -31,6 +34,14 @@ WATCH_TASKS = """() => {
         window.longest = Math.max(window.longest, ...tasks.getEntries().map((t) => t.duration));
     }).observe({ type: "longtask" });
 }"""
+
+greeter = Agent("greeter")
+
+
+@greeter.skill("greet")
+async def greet(name: str) -> str:
+    """Greets."""
+    return f"Hello, {name}."
 
 
 def store_runs(home, first, last):
@@ -69,7 +80,7 @@ async def page_times(mesh):
     async with browser_page() as page:
         await open_console(page, mesh)
         await page.evaluate(WATCH_TASKS)
-        run = await mesh.start(LOOP, {"items": [str(n) for n in range(STEPS)]})
+        run = await mesh.start(LOOP, {"names": [str(n) for n in range(STEPS)]})
         await page.goto(address := f"{mesh.url}/#/runs/{run['id']}")
         await page.locator(".heading .good").wait_for(timeout=300_000)
         longest = await page.evaluate("() => window.longest")
@@ -93,8 +104,8 @@ async def page_times(mesh):
 async def main():
     with tempfile.TemporaryDirectory() as home:
         async with own_mesh(home) as mesh:
-            await mesh.add(echo)
-            await mesh.run(LOOP, {"items": ["one"]})
+            await mesh.add(greeter)
+            await mesh.run(LOOP, {"names": ["one"]})
             store_runs(mesh.home, 0, 1_000)
             few = await list_times(mesh)
             store_runs(mesh.home, 1_000, RUNS)

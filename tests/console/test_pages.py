@@ -182,6 +182,31 @@ async def test_a_failure_is_explained_by_keyboard_then_retried_and_canceled(mesh
     await has_state(page, "canceled")
 
 
+async def test_an_unknown_outcome_is_ruled_on(mesh, page):
+    agent = Agent("inn")
+
+    @agent.skill("keep-room")
+    async def keep_room(text: str) -> str:
+        """Keeps a room, and cannot give it back."""
+        if text == "undo":
+            raise TaskError("The desk is closed.")
+        return text
+
+    await mesh.add(agent)
+    run = await mesh.run("""
+        steps:
+          room: {skill: keep-room, text: do, undo: {skill: keep-room, text: undo}}
+          stay: {needs: [room], ask: {text: Stay}}
+    """)
+    await mesh.send(run, "deny")
+    await open_console(page, mesh, f"/runs/{run['id']}")
+    await button(page, "It happened").click()
+    await expect(page.get_by_role("alert")).to_have_text("Write down its result first.")
+    await page.get_by_label("Result, if it did happen").fill("I rang them.")
+    await button(page, "It happened").click()
+    await expect(node(page, "room: compensated")).to_be_visible()
+
+
 async def test_what_an_agent_wrote_stays_inert(mesh, page):
     agent, requested = Agent("writer", description=MARKUP), []
 
