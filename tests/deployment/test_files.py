@@ -1,0 +1,87 @@
+"""The deployment files, as their own tools read them. No engine or cluster is contacted."""
+
+import json
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from stretto_agents.catalog import ROLES
+from tests.support.compose import ROOT, resolved
+
+pytestmark = pytest.mark.services
+
+
+@pytest.fixture(scope="module")
+def manifests():
+    printed = subprocess.check_output(
+        ["kubectl", "kustomize", ROOT / "deploy/kubernetes"],
+        env={"PATH": os.environ["PATH"], "KUBECONFIG": os.devnull},
+    )
+    return list(yaml.safe_load_all(printed))
+
+
+@pytest.fixture(scope="module")
+def pods(manifests):
+    workloads = (m for m in manifests if m["kind"] in ("Deployment", "StatefulSet", "Job"))
+    return {m["metadata"]["name"]: m["spec"]["template"]["spec"] for m in workloads}
+
+
+def test_with_every_profile_only_loopback_ports_are_published(tmp_path):
+    services = resolved(tmp_path, "--profile=*")
+    published = {n: p["host_ip"] for n, s in services.items() for p in s.get("ports", ())}
+    assert published == dict.fromkeys(["proxy", "jaeger", "prometheus"], "127.0.0.1")
+    assert list(services["tester"]["networks"]) == ["sealed"]
+
+
+def test_three_variables_move_the_mesh_to_https(tmp_path):
+    url = "https://mesh.example.com"
+    services = resolved(tmp_path, MESH_URL=url, MESH_HOST="mesh.example.com", MESH_PORTS="443:443")
+    assert "localhost" not in json.dumps(services)
+    adapted = subprocess.check_output(
+        ["caddy", "adapt", "--config", ROOT / "deploy/Caddyfile"],
+        env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), **services["proxy"]["environment"]},
+    )
+    servers = json.loads(adapted)["apps"]["http"]["servers"].values()
+    assert {each["listen"][0].split(":")[1] for each in servers} == {"443", "8400"}
+
+
+def test_prometheus_scrapes_every_replica(tmp_path):
+    (job,) = yaml.safe_load((ROOT / "deploy/prometheus.yml").read_bytes())["scrape_configs"]
+    services = resolved(tmp_path)
+    replicas = [f"{name}:8400" for name in services if name.startswith("coordinator")]
+    assert job["static_configs"] == [{"targets": replicas}]
+    assert services["proxy"]["environment"]["REPLICAS"].split() == replicas
+
+
+def test_every_manifest_fits_the_strict_schema_of_kubernetes(manifests):
+    from kubernetes_validate import validate
+
+    assert {each["kind"] for each in manifests} >= {"Deployment", "Job", "NetworkPolicy"}
+    for manifest in manifests:
+        validate(manifest, "1.34", strict=True)
+
+
+def test_every_pod_is_unprivileged_and_an_agent_gets_only_its_own_secret(pods):
+    assert len(pods) == 6
+    for name, pod in pods.items():
+        (container,) = pod["containers"]
+        assert pod["securityContext"]["runAsNonRoot"]
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        if container["name"] == "agent":
+            assert container["args"][0] in ROLES.values()
+            assert [e["secretRef"]["name"] for e in container["envFrom"] if "secretRef" in e] == [
+                name
+            ]
+            assert [volume for volume in pod["volumes"] if "secret" in volume] == []
+
+
+async def test_the_ingress_admits_every_route_but_the_metrics(manifests, mesh):
+    (ingress,) = (each for each in manifests if each["kind"] == "Ingress")
+    rules = ingress["spec"]["rules"][0]["http"]["paths"]
+    exact = {rule["path"] for rule in rules}
+    prefixes = tuple(rule["path"] + "/" for rule in rules if rule["pathType"] == "Prefix")
+    described = (await mesh.http.get(f"{mesh.url}/openapi.json")).json()["paths"]
+    paths = [*described, "/", "/a2a", "/console/callback", "/.well-known/agent-card.json"]
+    assert [p for p in paths if not (p in exact or p.startswith(prefixes))] == ["/metrics"]
