@@ -85,6 +85,17 @@ def test_a_skill_can_demand_an_approval_itself(world):
     assert [q.kind for q in world.start("steps: {a: {skill: pay}}").questions] == ["approval"]
 
 
+def test_consent_to_one_skill_does_not_cover_a_fallback_that_demands_its_own(world):
+    world.agents.terms["wire"] = SkillTerms(approval=True)
+    world.scripts["pay"] = [failed()]
+    world.start("steps: {a: {skill: pay, fallback: [wire], approve: true}}")
+    [question] = world.reply("approve").questions
+    assert question.text.startswith("Approve wire at")
+    assert world.calls == {"pay": 1}
+    assert world.reply("approve").state == "succeeded"
+    assert world.calls == {"pay": 1, "wire": 1}
+
+
 def test_a_bare_approve_key_is_an_approval_and_needs_no_skill(world):
     assert world.start("steps:\n  ok:\n    data: 1\n    approve:\n").state == "waiting"
     assert world.reply("approve").output == 1

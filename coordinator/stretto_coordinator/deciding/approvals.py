@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from stretto.contract import FailureClass
 from stretto_coordinator.deciding.draft import Draft
+from stretto_coordinator.deciding.effects import skill_of
 from stretto_coordinator.deciding.happenings import Answered, Offer
 from stretto_coordinator.deciding.lifecycle import State
 from stretto_coordinator.deciding.names import Steps, names_at
@@ -24,15 +25,18 @@ def has_consent(
     """True if the step may go ahead. Otherwise it now waits for a person."""
     node = draft[path]
     step, terms = node.step, node.spec.approve
-    if step.consent and step.consent.used:
-        return True
+    declared = offer and offer.terms and offer.terms.approval
     version = offer and f"{offer.agent}@{offer.version}"
     void = None
     if step.consent is None:
         # Once asked, always asked: new facts must not let the step slip under its own `when`.
-        demanded = step.facts or (offer and offer.terms and offer.terms.approval)
+        demanded = step.facts or declared
         if not (demanded or (terms and holds(terms.when, names_at(draft.run, path)))):
             return True
+    elif declared and step.consent.fallbacks != step.fallbacks:
+        void = f"it was for another skill, and {skill_of(node)} needs its own"
+    elif step.consent.used:
+        return True
     elif revoked or draft.now >= step.consent.valid_until:
         void = f"the right of {step.consent.by} to give it has lapsed"
     elif version != step.approved_version:
@@ -44,7 +48,7 @@ def has_consent(
         draft.note(path, f"The approval is void: {void}")
     assert step.request
     terms = terms or _DEFAULTS
-    action = f"{step.request.skill} at {offer.agent}" if offer else f"step {path}"
+    action = f"{skill_of(node)} at {offer.agent}" if offer else f"step {path}"
     draft.update(path, consent=None, approved_version=version)
     draft.ask(
         path,
@@ -68,7 +72,8 @@ def approved(draft: Draft, answer: Answered) -> None:
     if answer.value is not None:
         why += f" with changes: {as_text(answer.value)}"
         draft.update(path, request=replace(step.request, data=answer.value))
-    draft.update(path, consent=Consent(by=answer.by, at=answer.at, valid_until=until))
+    consent = Consent(by=answer.by, at=answer.at, valid_until=until, fallbacks=step.fallbacks)
+    draft.update(path, consent=consent)
     steps: Steps = names_at(draft.run, path)["steps"]
     rechecks = []
     for name in dict.fromkeys((node.spec.approve or _DEFAULTS).recheck):

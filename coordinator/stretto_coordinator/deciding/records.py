@@ -147,6 +147,8 @@ class Consent:
     by: str
     at: datetime
     valid_until: datetime
+    fallbacks: int = 0
+    """How often the step had fallen back, which tells the skill that this was given for."""
     used: bool = False
 
 
