@@ -68,6 +68,8 @@ class Triggers:
                     }
                     try:
                         await self._fire(publication, number, event, 0, passed_on({}))
+                    except Busy:
+                        return  # It stays due, and what did start is not repeated.
                     except (Refusal, InvalidWorkflow, ExpressionError) as error:
                         logger.warning("The schedule of %s started no run. %s", name, error)
                     fired = True

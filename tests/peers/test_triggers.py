@@ -2,9 +2,11 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 from stretto import Agent, Task
 from stretto.identity import OPERATOR_SCOPES, Caller
+from stretto_coordinator.errors import Busy
 from stretto_coordinator.service import Coordinator
 from stretto_coordinator.settings import CoordinatorSettings
 from stretto_coordinator.workflow.limits import MAX_EVENT_DEPTH
@@ -84,3 +86,8 @@ async def test_a_schedule_fires_once_for_each_time_and_only_the_last_that_was_mi
         await here.triggers.tick(due + timedelta(hours=1))
         await here.triggers.tick(later := due + timedelta(days=3))
         assert await times() == [due, later]
+
+        with patch.object(here.runs.intake, "create", side_effect=Busy("The queue is full.")):
+            await here.triggers.tick(crowded := later + timedelta(days=1))
+        await here.triggers.tick(crowded + timedelta(seconds=1))
+        assert await times() == [due, later, crowded]
