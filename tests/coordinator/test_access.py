@@ -6,7 +6,9 @@ from datetime import timedelta
 import jwt
 import pytest
 
+from stretto import Agent
 from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller
+from stretto_coordinator.ledger.reading import stored_workflow
 from tests.support.mesh import workflow
 
 WAITS = "inputs: {f: file}\nsteps: {a: {approve: {scope: finance}, files: '${{ inputs.f }}'}}"
@@ -86,6 +88,24 @@ async def test_an_approvals_own_scope_is_enough_to_see_and_decide_it(mesh):
     await mesh.call("POST", f"{path}/approve", token=token)
     assert (await mesh.wait(run))["steps"]["a"]["approved_by"] == "cfo"
     assert (await mesh.request("GET", path, token=token)).status_code == 403
+
+
+async def test_whoever_may_run_a_published_workflow_may_retry_it_after_many_others(mesh):
+    agent = Agent("clerk")
+
+    @agent.skill("filing")
+    async def file(text: str) -> str:
+        return text
+
+    await mesh.add(agent)
+    await mesh.publish("name: lent\nsteps: {a: {skill: filing, text: x, check: '${{ false }}'}}")
+    token = mesh.token("ada", scopes=frozenset({"runs:write", "skill:lent"}))
+    run = await mesh.run("lent", token=token)
+    assert run["state"] == "failed"
+    for number in range(stored_workflow.cache_info().maxsize):
+        await mesh.start(f"steps: {{a{number}: {{when: '${{{{ false }}}}', approve: true}}}}")
+    retried = await mesh.request("POST", f"/v1/runs/{run['id']}/retry", token=token)
+    assert retried.status_code == 200
 
 
 async def test_a_run_needs_the_scope_of_each_skill(mesh):

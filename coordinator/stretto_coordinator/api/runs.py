@@ -200,7 +200,7 @@ async def retry(run_id: RunId, here: Here, caller: Writer) -> RunView:
     workflow = (await here.runs.watch(caller.tenant, run_id)).run.workflow
     published = here.publications.current.get(workflow.name)
     if not (
-        published and published.workflow is workflow and caller.allows(skill_scope(workflow.name))
+        published and published.workflow == workflow and caller.allows(skill_scope(workflow.name))
     ):
         require_skills(caller, workflow)
     await here.runs.order(caller, run_id, "retry")
