@@ -86,8 +86,8 @@ class Client:
         *,
         idempotency_key: str | None = None,
     ) -> Json:
-        """Starts a published or a given workflow. An input that is a `Path` is uploaded."""
-        sent = {k: self.upload(v) if isinstance(v, Path) else v for k, v in (inputs or {}).items()}
+        """Starts a published or a given workflow. A `Path`, or a list of them, is uploaded."""
+        sent = {name: self._uploaded(value) for name, value in (inputs or {}).items()}
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return self._object(
             "POST", "/runs", {"workflow": workflow, "inputs": sent}, headers=headers
@@ -226,6 +226,11 @@ class Client:
     def prune(self, older_than: str) -> Json:
         """Deletes runs that ended longer ago than a duration such as `30d`, and unused files."""
         return self._object("POST", "/prune", {"older_than": older_than})
+
+    def _uploaded(self, value: Any) -> Any:
+        paths = value if isinstance(value, list | tuple) else [value]
+        are_paths = paths and all(isinstance(path, Path) for path in paths)
+        return self.upload(*paths) if are_paths else value
 
     def _signal(self, run: str, verb: str, **body: Any) -> Json:
         return self._object("POST", f"/runs/{_part(run)}/{verb}", body)

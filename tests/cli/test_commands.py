@@ -103,6 +103,20 @@ def test_denying_fails_a_run_and_canceling_cancels_it(client):
     assert client.wait(canceled)["state"] == "canceled"
 
 
+def test_a_list_of_paths_is_uploaded_and_other_lists_are_sent_as_they_are(client, tmp_path):
+    paths = [tmp_path / "a.txt", tmp_path / "b.txt"]
+    for path in paths:
+        path.write_text(path.stem)
+    workflow = {
+        "name": "lists",
+        "inputs": {"sources": {"type": "files"}, "words": {"type": "array"}},
+        "steps": {"never": {"ask": {"text": "Well?"}, "when": "${{ false }}"}},
+        "output": "${{ inputs.sources.map(file, file.name) + inputs.words }}",
+    }
+    run = client.run(workflow, {"sources": paths, "words": ["c.txt"]})
+    assert run["output"] == ["a.txt", "b.txt", "c.txt"]
+
+
 def test_a_large_folder_with_odd_names_is_uploaded_whole(client, tmp_path, monkeypatch):
     monkeypatch.setattr("stretto.folders.BATCH_BYTES", 1000)
     names = [*(f"{n}.txt" for n in range(450)), 'say "hi".md', "a\\b\n.md", "文档/说明.md", "big"]
