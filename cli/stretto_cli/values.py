@@ -29,7 +29,8 @@ def wants_text(schema: Json) -> bool:
 
 
 def answer_value(text: str, question: Json) -> Any:
-    if not (schema := question["schema"]) or wants_text(schema):
+    # An approval's schema is its data's. The coordinator says what to do in place of answering.
+    if not (schema := question["schema"]) or wants_text(schema) or question["kind"] == "approval":
         return text
     try:
         return parse_json(text)
