@@ -217,6 +217,7 @@ class Task:
         event = {"id": event_id.hexdigest(), "name": name, "data": data}
         return list(await self._pass.once(f"emit:{key}", lambda: emit(self._pass, event)))
 
+    @overload
     async def act(
         self,
         action: str,
@@ -225,9 +226,33 @@ class Task:
         *,
         scope: str | None,
         perform: Callable[[str], object],
-        verify: Callable[[str], Awaitable[T | None] | T | None],
+        verify: Callable[[str], Awaitable[T | None]],
         risk: Callable[[], Awaitable[str | None] | str | None] | None = None,
-    ) -> Deed[T]:
+    ) -> Deed[T]: ...
+    @overload
+    async def act(
+        self,
+        action: str,
+        key: str,
+        details: Any,
+        *,
+        scope: str | None,
+        perform: Callable[[str], object],
+        verify: Callable[[str], T | None],
+        risk: Callable[[], Awaitable[str | None] | str | None] | None = None,
+    ) -> Deed[T]: ...
+
+    async def act(
+        self,
+        action: str,
+        key: str,
+        details: Any,
+        *,
+        scope: str | None,
+        perform: Callable[[str], object],
+        verify: Callable[[str], Any],
+        risk: Callable[[], Awaitable[str | None] | str | None] | None = None,
+    ) -> Deed[Any]:
         """Change the outside world once for `key`, whichever task asks, and keep an audit record.
 
         The caller needs `scope`. `verify(key)` reads the outside system, and gives evidence if the

@@ -1,7 +1,6 @@
 """The cashier: the one agent that moves money. It judges nothing, so it has no model."""
 
 from asyncio import to_thread
-from typing import Any
 
 from pydantic import BaseModel
 
@@ -50,7 +49,7 @@ async def reverse(paid: Paid, task: Task) -> str:
     async def is_reversed(key: str) -> bool:
         return await to_thread(book.find_payment, key) is None
 
-    deed: Any = await task.act(
+    deed = await task.act(
         "reversal",
         paid.id,
         paid,
@@ -71,7 +70,7 @@ async def _pay(refund: Refund, task: Task, scope: str, most: int | None) -> Paid
         return await to_thread(book.find_payment, key)
 
     payment_id: str = await task.once("id", lambda: to_thread(book.refund_id, refund.order))
-    deed: Any = await task.act(
+    deed = await task.act(
         "refund",
         payment_id,
         {"order": refund.order, "cents": refund.cents},
