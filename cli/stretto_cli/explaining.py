@@ -44,7 +44,7 @@ def question_lines(question: Json) -> Iterator[Text]:
     kind = question["kind"].replace("_", " ")
     yield one_line(f"{question['step']} is waiting ({kind})", "bold yellow")
     yield _indented(question["text"])
-    if question["url"]:
+    if question["url"] and question["url"] not in question["text"]:
         yield _indented(question["url"])
     if question["data"]:
         yield _indented(_as_text(question["data"]))
