@@ -127,7 +127,7 @@ async def test_a_task_that_did_not_complete_is_a_failure_with_its_reason(
     stub.on(SEND, Stream({"task": task(state, "quota used up")}))
     end = await mesh.end(stub)
     assert (end.failure, end.outcome) == (failure, outcome)
-    assert end.message == f"Task t1 is {state}: quota used up"
+    assert end.message == f"quota used up (task t1 is {state})"
 
 
 async def test_a_receipt_sets_the_class_of_a_failure(mesh):

@@ -57,6 +57,7 @@ runs = Table(
     Index("runs_by_tenant", "tenant", "id"),
     Index("runs_by_state", "state", "tenant", "id"),
     Index("runs_by_workflow", "tenant", "workflow", "id"),
+    Index("runs_by_both", "tenant", "workflow", "state", "id"),
     Index("runs_due", "due_at", **_where("due_at IS NOT NULL")),
     Index("runs_owned", "owner", **_where("owner IS NOT NULL")),
 )

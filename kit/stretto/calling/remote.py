@@ -118,7 +118,7 @@ class RemoteTask:
         reason = self.status_text[:MAX_QUOTE] or "no reason given"
         return Failed(
             failure=(receipt and receipt.failure) or failure,
-            message=f"Task {self.id} is {name}: {reason}",
+            message=f"{reason} (task {self.id} is {name})",
             outcome=outcome,
             retryable=bool(receipt and receipt.retryable),
             receipt=receipt,

@@ -118,6 +118,7 @@ def upgrade() -> None:
     )
     op.create_index("runs_by_state", "runs", ["state", "tenant", "id"], unique=False)
     op.create_index("runs_by_tenant", "runs", ["tenant", "id"], unique=False)
+    op.create_index("runs_by_both", "runs", ["tenant", "workflow", "state", "id"], unique=False)
     op.create_index("runs_by_workflow", "runs", ["tenant", "workflow", "id"], unique=False)
     op.create_index(
         "runs_due",
