@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 import yaml
+from kubernetes_validate import validate
 
 from stretto_agents.catalog import ROLES
 from tests.support.compose import ROOT, resolved
@@ -56,8 +57,6 @@ def test_prometheus_scrapes_every_replica(tmp_path):
 
 
 def test_every_manifest_fits_the_strict_schema_of_kubernetes(manifests):
-    from kubernetes_validate import validate
-
     assert {each["kind"] for each in manifests} >= {"Deployment", "Job", "NetworkPolicy"}
     for manifest in manifests:
         validate(manifest, "1.34", strict=True)
