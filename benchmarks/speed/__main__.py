@@ -16,6 +16,7 @@ from benchmarks.speed import loads
 from benchmarks.speed.contenders import CONTENDERS
 from benchmarks.speed.peers import compare, show, trivial_agent
 from benchmarks.speed.scaling import choice_cost, loop_cost
+from benchmarks.speed.writes import show_writes, writes
 
 
 def against_peers(found, column, best):
@@ -85,7 +86,8 @@ if __name__ == "__main__":
     for database in ("sqlite", "postgres"):
         found[database] = compare(list(CONTENDERS), database, rounds=5, count=200)
         show(database, found[database])
-    print("\n| What | Target | Measured |\n| --- | --- | --- |")
     with trivial_agent() as agent:
+        show_writes(asyncio.run(writes(agent)))
+        print("\n| What | Target | Measured |\n| --- | --- | --- |")
         for row in rows(found, agent, options.soak_minutes):
             print(f"| {' | '.join(row)} |", flush=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 class Cluster:
     def __init__(self, folder):
         found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
+        self._folder = Path(folder)
         self._command = [str(found), "--silent", "-D", str(folder)]
         self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
         if self._user:
@@ -21,6 +22,10 @@ class Cluster:
         self._options = ["-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k '' -N 200"]
         self.url = f"postgresql://postgres@127.0.0.1:{port}/postgres"
         self._control("initdb", "-o", "--auth=trust --no-sync --username=postgres")
+
+    @property
+    def pid(self):
+        return int((self._folder / "postmaster.pid").read_text().split()[0])
 
     def start(self):
         self._control("start", "--wait", *self._options)
