@@ -1,5 +1,6 @@
 """Questions about URLs that need no look-up."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +22,7 @@ def host_of(url: str) -> str:
     return urlsplit(url).hostname or ""
 
 
+@lru_cache(maxsize=1024)
 def origin_of(url: str) -> str:
     """Scheme, host and port, spelled one way. The usual names of loopback count as one."""
     parts, host = urlsplit(url), host_of(url)

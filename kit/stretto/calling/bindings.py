@@ -1,6 +1,9 @@
 """The SDK's HTTP transports, on our network and with one request's credentials."""
 
+from contextlib import aclosing
+from functools import lru_cache
 from typing import Any, cast
+from urllib.parse import urljoin
 
 import httpx
 from a2a.client.transports.base import ClientTransport
@@ -12,7 +15,7 @@ from stretto.calling.credentials import Grant
 from stretto.calling.faults import Fault
 from stretto.contract import FailureClass
 from stretto.network import Network
-from stretto.network.client import CONNECT_TIMEOUT, SILENCE_TIMEOUT
+from stretto.network.client import CONNECT_TIMEOUT, HEADERS, SILENCE_TIMEOUT
 from stretto.network.connections import SECRET_QUERY
 from stretto.wire import whole_numbers
 from stretto_cards import Interface
@@ -22,7 +25,8 @@ SDK_CARD = AgentCard(capabilities=AgentCapabilities(extended_agent_card=True))
 """All that a transport reads from its card is whether to ask for the extended one."""
 
 # An agent may think for as long as the caller's own timeout allows.
-_TIMEOUT = httpx.Timeout(SILENCE_TIMEOUT, connect=CONNECT_TIMEOUT, read=None)
+_TIMEOUT = httpx.Timeout(SILENCE_TIMEOUT, connect=CONNECT_TIMEOUT, read=None).as_dict()
+_parsed = lru_cache(maxsize=1024)(httpx.URL)
 
 
 def http_transport(
@@ -44,46 +48,60 @@ def unusable_certificate(error: OSError) -> Fault:
     return Fault(FailureClass.REFUSED, message, turned_away=True)
 
 
-def _presenting(network: Network, grant: Grant) -> httpx.AsyncClient:
+def _presenting(network: Network, grant: Grant) -> httpx.AsyncBaseTransport:
     if grant.certificate is None:
-        return network.client
+        return network.transport
     try:
-        return network.client_presenting(grant.certificate.file, grant.certificate.key_file)
+        return network.presenting(grant.certificate.file, grant.certificate.key_file)
     except OSError as error:
         raise unusable_certificate(error) from error
 
 
 class _Client:
-    """The three members of an httpx client that the SDK's transports use."""
+    """The three members of an httpx client that the SDK's transports use.
+
+    A whole client would spend a fifth of the call on cookies, redirects and merging defaults.
+    """
 
     is_closed = False
 
-    def __init__(self, client: httpx.AsyncClient, grant: Grant) -> None:
-        self._client = client
-        self._extensions = {SECRET_QUERY: grant.query} if grant.query else None
+    def __init__(self, transport: httpx.AsyncBaseTransport, grant: Grant) -> None:
+        self._transport = transport
+        self._extensions = {"timeout": _TIMEOUT, SECRET_QUERY: grant.query}
 
     def build_request(
-        self, method: str, url: str, *, json: Any = None, **options: Any
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: dict[str, str] | None = None,
+        json: Any = None,
+        params: Any = None,
     ) -> httpx.Request:
-        # Protobuf has made 3 into 3.0, which a strict reader does not take for an integer.
-        return self._client.build_request(
+        return httpx.Request(
             method,
-            url,
+            _parsed(url),
+            params=params,
+            headers=HEADERS | (headers or {}),
+            # Protobuf has made 3 into 3.0, which a strict reader does not take for an integer.
             json=whole_numbers(json),
-            timeout=_TIMEOUT,
             extensions=self._extensions,
-            **options,
         )
 
     async def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
-        response = await self._client.send(request, stream=stream)
-        moved = response.next_request
+        response = await self._transport.handle_async_request(request)
         # Frameworks add or drop a trailing slash this way. No other redirect is followed.
-        if moved and response.status_code in (307, 308) and _bare(moved) == _bare(request):
-            await response.aclose()
-            return await self._client.send(moved, stream=stream)
+        if response.status_code in (307, 308):
+            moved = urljoin(str(request.url), response.headers.get("location", ""))
+            if "location" in response.headers and _bare(moved) == _bare(request.url):
+                await response.aclose()
+                request.url = httpx.URL(moved)
+                response = await self._transport.handle_async_request(request)
+        if not stream:
+            async with aclosing(response):
+                await response.aread()
         return response
 
 
-def _bare(request: httpx.Request) -> str:
-    return str(request.url).rstrip("/")
+def _bare(url: httpx.URL | str) -> str:
+    return str(url).rstrip("/")

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpcore
 import httpx
 
-from stretto.network.connections import Connections, JudgedBackend, Transport
+from stretto.network.connections import Connections, JudgedBackend
 from stretto.network.policy import (
     AddressPolicy,
     AddressRefused,
@@ -18,20 +18,23 @@ from stretto.network.policy import (
     endpoint,
     system_resolver,
 )
-from stretto.network.replies import LIMIT, bound
+from stretto.network.replies import LIMIT
 from stretto.network.settings import NetworkSettings
 from stretto.network.sockets import AsyncioBackend
+from stretto.network.transport import Transport
 from stretto.settings import Settings
 
 CONNECT_TIMEOUT = 5.0
 SILENCE_TIMEOUT = 60.0
 """Seconds without a byte after which a request fails, unless it sets its own timeout."""
 MAX_REDIRECTS = 5
+HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip", "User-Agent": "stretto"}
 
 
 class Network:
     """`client` never retries, follows no redirect, keeps no cookies and uses no proxy.
 
+    `transport` is what lies under it, with the same policy and limits.
     Every failure is an `httpx.HTTPError`, `AddressRefused` and `ReplyTooLarge` included.
     `resolver` and `backend` stand in for DNS and sockets in tests.
     """
@@ -47,15 +50,23 @@ class Network:
         self.settings = NetworkSettings.of(settings)
         self._policy = AddressPolicy(self.settings, listening_on, resolver)
         self._backend = JudgedBackend(self._policy, backend or AsyncioBackend())
-        self._presenting: dict[tuple[Path, Path | None], httpx.AsyncClient] = {}
-        self.client = self._client(self._tls)
+        self._presenting: dict[tuple[Path, Path | None], Transport] = {}
+        self.transport = self._transport(self._tls)
+        self.client = httpx.AsyncClient(
+            transport=self.transport,
+            timeout=httpx.Timeout(SILENCE_TIMEOUT, connect=CONNECT_TIMEOUT),
+            headers=HEADERS,
+            # A cookie set during one tenant's call must not ride along on another's.
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            trust_env=False,
+        )
 
-    def client_presenting(self, certificate: Path, key: Path | None) -> httpx.AsyncClient:
-        """A client for mutual TLS. It shares no connection with `client`."""
+    def presenting(self, certificate: Path, key: Path | None) -> Transport:
+        """A transport for mutual TLS. It shares no connection with the others."""
         if (certificate, key) not in self._presenting:
             context = self._tls()
             context.load_cert_chain(certificate, key, password="")
-            self._presenting[certificate, key] = self._client(lambda: context)
+            self._presenting[certificate, key] = self._transport(lambda: context)
         return self._presenting[certificate, key]
 
     async def resolve(self, url: str) -> list[str]:
@@ -101,8 +112,9 @@ class Network:
         raise httpx.TooManyRedirects(f"Gave up after {MAX_REDIRECTS} redirects.")
 
     async def aclose(self) -> None:
-        for client in (self.client, *self._presenting.values()):
-            await client.aclose()
+        await self.client.aclose()
+        for transport in self._presenting.values():
+            await transport.aclose()
 
     def _tls(self) -> ssl.SSLContext:
         context = httpx.create_ssl_context()
@@ -110,22 +122,6 @@ class Network:
             context.load_verify_locations(self.settings.ca_file)
         return context
 
-    def _client(self, tls: Callable[[], ssl.SSLContext]) -> httpx.AsyncClient:
-        return httpx.AsyncClient(
-            # Loading the authorities takes tens of milliseconds, so it waits for the first HTTPS.
-            transport=Transport(Connections(self._backend, cache(tls))),
-            timeout=httpx.Timeout(SILENCE_TIMEOUT, connect=CONNECT_TIMEOUT),
-            headers={"Accept-Encoding": "gzip", "User-Agent": "stretto"},
-            # A cookie set during one tenant's call must not ride along on another's.
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            event_hooks={"request": [_check_url], "response": [self._bound]},
-            trust_env=False,
-        )
-
-    async def _bound(self, response: httpx.Response) -> None:
-        bound(response, self.settings.max_reply_bytes)
-
-
-async def _check_url(request: httpx.Request) -> None:
-    if request.url.scheme not in ("http", "https") or (request.url.port or 0) >= 1 << 16:
-        raise AddressRefused("Refused a URL that is not a valid HTTP(S) URL.")
+    def _transport(self, tls: Callable[[], ssl.SSLContext]) -> Transport:
+        # Loading the authorities takes tens of milliseconds, so it waits for the first HTTPS.
+        return Transport(Connections(self._backend, cache(tls)), self.settings.max_reply_bytes)

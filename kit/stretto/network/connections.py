@@ -7,16 +7,13 @@ many are busy, and no stream or slow host can hold up another call.
 
 import asyncio
 import contextvars
-import inspect
 import ssl
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
 from typing import Self
 from urllib.parse import urlencode
 
 import httpcore
-import httpx
 
-from stretto import telemetry
 from stretto.network.policy import AddressPolicy
 
 IDLE_SECONDS = 4.0
@@ -25,8 +22,6 @@ MAX_IDLE_PER_ORIGIN = 128
 
 SECRET_QUERY = "stretto.secret_query"
 """The request extension for query parameters that must stay out of logs and spans."""
-
-_uninstrumented = inspect.unwrap(httpx.AsyncHTTPTransport.handle_async_request)
 
 
 class JudgedBackend(httpcore.AsyncNetworkBackend):
@@ -158,20 +153,3 @@ class _Body:
             await self._stream.aclose()  # type: ignore[attr-defined]
         finally:
             await self._owner.release(self._origin, connection)
-
-
-class Transport(httpx.AsyncHTTPTransport):
-    """httpx's own transport, which is the one that OpenTelemetry instruments, on our pool."""
-
-    def __init__(self, connections: Connections) -> None:
-        # httpx has no argument for a pool or a backend, and its __init__ only builds a pool.
-        self._pool = connections  # type: ignore[assignment]
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        if not telemetry.is_relaying():
-            return await super().handle_async_request(request)
-        # The instrumentation would spend a quarter of this call on a span that nobody reads.
-        with telemetry.tracer.start_as_current_span(request.method):
-            request.headers.update(telemetry.current_headers())
-        response: httpx.Response = await _uninstrumented(self, request)
-        return response
