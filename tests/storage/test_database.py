@@ -196,3 +196,14 @@ async def test_replicas_hear_each_other_again_after_losing_their_connections(pos
             await eventually(news.is_set)
         assert await other.write(adding(1)) == 1
         await other.close()
+
+
+@pytest.mark.services
+async def test_a_write_gets_through_after_the_idle_connection_was_cut(postgres_url):
+    async with opened(postgres_url) as db:
+        writer = await db.write(lambda c: c.scalar(text("SELECT pg_backend_pid()")))
+        assert await db.read(
+            lambda c: c.scalar(text(f"SELECT pg_terminate_backend({writer}, 3000)"))
+        )
+        assert await db.write(adding(1)) == 1
+        assert await stored(db) == [1]

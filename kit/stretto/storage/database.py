@@ -21,7 +21,7 @@ from stretto.storage.topics import Topics
 __all__ = ["Database", "NewerSchema", "StorageUnavailable"]
 
 MAX_WRITES_PER_COMMIT = 256
-MAX_CONTENDED_TRIES = 3
+MAX_TRIES = 3
 READER_THREADS = 4
 
 T = TypeVar("T")
@@ -49,6 +49,8 @@ class Database:
         self._readers = ThreadPoolExecutor(READER_THREADS, thread_name_prefix="stretto-read")
         self._queue: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._writer: threading.Thread | None = None
+        self._connection: Connection | None = None
+        """The writer's own. Kept, since taking one from the pool costs a round trip to test it."""
         self._relay: asyncio.Task[None] | None = None
         self._topics = Topics()
         self._touched: set[str] = set()
@@ -124,6 +126,8 @@ class Database:
     def _write_until_closed(self, loop: asyncio.AbstractEventLoop) -> None:
         while self._write_batch(loop):
             pass
+        if self._connection:
+            self._connection.close()
 
     def _write_batch(self, loop: asyncio.AbstractEventLoop) -> bool:
         """Commit what is queued, waiting for the first. False once `close` has queued `None`."""
@@ -143,12 +147,13 @@ class Database:
         return None not in queued
 
     def _commit(self, batch: list[_Write]) -> set[str]:
-        contended = 0
+        tries = 0
         while writes := [write for write in batch if write.error is None]:
             self._touched, self._appended = set(), {}
-            current = None
+            current, committing = None, False
+            connection = self._connection = self._connection or self.engine.connect()
             try:
-                with self.engine.begin() as connection:
+                with connection.begin():
                     for current in writes:
                         current.result = current.work(connection)
                     current = None
@@ -157,9 +162,13 @@ class Database:
                             connection.execute(statement, rows)
                     if self.is_postgres and self._touched:
                         self._topics.announce(connection, self._touched)
+                    committing = True
                 return self._touched
             except Exception as error:
-                if is_contention(error) and (contended := contended + 1) < MAX_CONTENDED_TRIES:
+                is_cut = connection.invalidated and not committing  # Perhaps while it lay idle.
+                self._connection = None
+                connection.close()
+                if (is_cut or is_contention(error)) and (tries := tries + 1) < MAX_TRIES:
                     continue
                 if current is None or is_outage(error):
                     raise
