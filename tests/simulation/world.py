@@ -11,11 +11,12 @@ from sqlalchemy import StaticPool, create_engine, delete, insert, select
 from sqlalchemy.dialects import sqlite
 
 from stretto_coordinator.deciding.happenings import Answered, Ordered, Resumed
-from stretto_coordinator.deciding.records import ROOT, Origin
+from stretto_coordinator.deciding.records import ROOT, Origin, Status
+from stretto_coordinator.deciding.run import Run
 from stretto_coordinator.engine.stretch import Stretch
 from stretto_coordinator.ledger import tables
 from stretto_coordinator.ledger.intake import Intake
-from stretto_coordinator.ledger.ownership import Overtaken, Ownership
+from stretto_coordinator.ledger.ownership import Claim, Overtaken, Ownership
 from stretto_coordinator.ledger.reading import load_run, open_questions
 from stretto_coordinator.workflow.inputs import bind_inputs
 from stretto_coordinator.workflow.parsing import parse_workflow
@@ -99,9 +100,13 @@ class Replica:
         await asyncio.sleep(self.world.rng.random() * self.world.latency)
         await self.thawed.wait()
 
-    async def drive(self):
+    def begin(self, claim=None):
+        self.task = asyncio.ensure_future(self._drive(claim), loop=self.world.loop)
+        self.task.add_done_callback(lambda _: self.world.stirred.set())
+
+    async def _drive(self, claim):
         world, performer = self.world, self.world.agents.performer(self.thawed.wait)
-        while claim := await self.ownership.claim(RUN, 10_000):
+        while claim := claim or await self.ownership.claim(RUN, 10_000):
 
             def committed(decision, claim=claim):
                 world.committed(claim, decision)
@@ -113,7 +118,7 @@ class Replica:
                 await self.stretch.drive(Resumed())
                 return
             except Overtaken:
-                continue
+                claim = None
             finally:
                 self.fence = None
 
@@ -131,7 +136,7 @@ class World:
         self.events = []
         self.replicas = []
         self._names = iter(range(10**6))
-        self._stirred = asyncio.Event()
+        self.stirred = asyncio.Event()
         self._intake = Intake(_Database(lambda: asyncio.sleep(0)))
         transact(lambda c: [c.execute(delete(table)) for table in tables.metadata.sorted_tables])
         self.add_replica()
@@ -149,7 +154,7 @@ class World:
     def committed(self, claim, decision):
         self.events += decision.events
         self.on_commit(claim, decision)
-        self._stirred.set()
+        self.stirred.set()
 
     @property
     def row(self):
@@ -166,12 +171,16 @@ class World:
     def start(self, document, inputs=None, *, terms=None, seconds=None):
         if isinstance(document, str):
             document = {"name": "test"} | read_source(document.encode()).document
-        bound = bind_inputs(parse_workflow(document), inputs or {})
+        bound = bind_inputs(workflow := parse_workflow(document), inputs or {})
         origin = Origin(
             id=RUN, created_at=EPOCH, inputs=bound, subject="u", tenant="t", terms=terms
         )
         creating = self._intake.create(origin, document, key=None, request=None, max_queued=None)
         self.loop.run_until_complete(creating)
+        creator, *others = self.replicas
+        creator.begin(Claim.of_new(Run(origin, workflow, Status())))
+        if others and self.rng.random() < 0.5:  # Its sweep finds the run in that very moment.
+            others[0].begin()
         return self.go(seconds)
 
     def signal(self, signal, seconds=None):
@@ -202,11 +211,11 @@ class World:
         def thaw():
             replica.renew()
             replica.thawed.set()
-            self._stirred.set()
+            self.stirred.set()
 
         def lapse():
             replica.lapse()
-            self._stirred.set()
+            self.stirred.set()
 
         replica.thawed.clear()
         self.loop.call_later(LEASE_SECONDS, lapse)
@@ -232,16 +241,14 @@ class World:
             awake = [replica for replica in self.replicas if replica.thawed.is_set()]
             orphan = row.owner and all(replica.name != row.owner for replica in awake)
             if (due or orphan) and awake and not any(replica.task for replica in awake):
-                chosen = self.rng.choice(awake)
-                chosen.task = asyncio.create_task(chosen.drive())
-                chosen.task.add_done_callback(lambda _: self._stirred.set())
+                self.rng.choice(awake).begin()
             elif row.due_at is not None and not due:
                 left = min(left, row.due_at - now)
             if time.monotonic() > give_up:
                 break
-            self._stirred.clear()
-            timer = self.loop.call_later(left, self._stirred.set)
-            await self._stirred.wait()
+            self.stirred.clear()
+            timer = self.loop.call_later(left, self.stirred.set)
+            await self.stirred.wait()
             timer.cancel()
             if orphan:
                 await asyncio.sleep(0.5)

@@ -182,8 +182,9 @@ class Engine:
     async def _try_stretch(self, run_id: RunId) -> bool:
         """False if the run must be claimed and loaded again."""
         try:
-            fresh = self._fresh.pop(run_id, None)
-            if claim := await self._ownership.claim(run_id, MAX_CRASHES + 2, fresh):
+            if fresh := self._fresh.pop(run_id, None):
+                await self._stretch(Claim.of_new(fresh))
+            elif claim := await self._ownership.claim(run_id, MAX_CRASHES + 2):
                 await self._stretch(claim)
         except Overtaken:
             return False

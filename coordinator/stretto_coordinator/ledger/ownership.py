@@ -6,6 +6,7 @@ Each begins by updating the run's row. That takes its lock and checks the fencin
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Self
 
 from sqlalchemy import Connection, Row, bindparam, case, delete, insert, or_, select, update
 
@@ -43,6 +44,11 @@ class Claim:
     version: int
     crashes: int
     signals: dict[int, Signal]
+
+    @classmethod
+    def of_new(cls, run: Run) -> Self:
+        """Its first commit takes the run, unless another replica has claimed it by then."""
+        return cls(run, fence=0, version=0, crashes=0, signals={})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,13 +92,10 @@ class Ownership:
             index_elements=["run_id", "path"], set_={"record": upsert.excluded.record}
         )
 
-    async def claim(
-        self, run_id: RunId, max_crashes: int, fresh: Run | None = None
-    ) -> Claim | None:
+    async def claim(self, run_id: RunId, max_crashes: int) -> Claim | None:
         """None if the run needs no owner: it has a live one, or nothing to do.
 
         One that has crashed `max_crashes` times is failed here, so that it stops coming back.
-        `fresh` is the run as it was created, which spares reading it if nobody has moved it.
         """
 
         def write(connection: Connection) -> Row[int, int, int] | None:
@@ -104,8 +107,6 @@ class Ownership:
 
         if (held := await self._db.write(write)) is None:
             return None
-        if fresh and held.version == 0:
-            return Claim(fresh, held.fence, 0, held.crashes, {})
         run, signals = await self._db.read(lambda c: (load_run(c, run_id), _signals(c, run_id)))
         return Claim(run, held.fence, held.version, held.crashes, signals) if run else None
 

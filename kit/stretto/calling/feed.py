@@ -3,7 +3,10 @@
 import asyncio
 import math
 
-from stretto.reports import Progressed, Report
+from stretto.reports import Accepted, Progressed, Report
+
+RESULT_SECONDS = 0.1
+"""How long the acceptance of a task that has already ended waits for its result."""
 
 
 class Feed:
@@ -11,7 +14,7 @@ class Feed:
         self._interval = interval
         self._loop = asyncio.get_running_loop()
         self._reports: asyncio.Queue[Report | None] = asyncio.Queue()
-        self._held: Progressed | None = None
+        self._held: Accepted | Progressed | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._released_at = -math.inf
 
@@ -19,11 +22,16 @@ class Feed:
         """The next report, or `None` after `close`."""
         return await self._reports.get()
 
-    def put(self, report: Report) -> None:
-        self._reports.put_nowait(report)
+    def accept(self, report: Accepted, *, ended: bool) -> None:
+        if ended:  # Told together with its result, the two take one commit.
+            self._held, self._timer = report, self._loop.call_later(RESULT_SECONDS, self._release)
+        else:
+            self._reports.put_nowait(report)
 
     def progress(self, text: str) -> None:
-        self._held = Progressed(text=text or (self._held.text if self._held else ""))
+        if isinstance(self._held, Accepted):
+            self._release()
+        self._held = Progressed(text=text or getattr(self._held, "text", ""))
         if text and self._loop.time() - self._released_at >= self._interval:
             self._release()
         elif self._timer is None:
@@ -31,7 +39,7 @@ class Feed:
             self._timer = self._loop.call_later(self._interval, self._release)
 
     def close(self) -> None:
-        if self._held and not self._held.text:
+        if isinstance(self._held, Progressed) and not self._held.text:
             self._held = None
         self._release()
         self._reports.put_nowait(None)
@@ -40,5 +48,5 @@ class Feed:
         if self._timer:
             self._timer.cancel()
         if self._held:
-            self.put(self._held)
+            self._reports.put_nowait(self._held)
         self._held, self._timer, self._released_at = None, None, self._loop.time()

@@ -139,7 +139,8 @@ class Watch:
         task = self.task
         if not self.accepted:
             self.accepted, self._accepted_at = True, time.monotonic()
-            self._feed.put(Accepted(task_id=task.id, context_id=task.context_id))
+            report = Accepted(task_id=task.id, context_id=task.context_id)
+            self._feed.accept(report, ended=task.ended)
         if task.status.state == pb.TASK_STATE_WORKING:
             self._answered = None
         if not (task.ended or task.paused) and task.position != self._position:
