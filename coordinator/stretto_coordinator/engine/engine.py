@@ -31,7 +31,7 @@ from stretto_coordinator.settings import CoordinatorSettings
 MAX_CRASHES = 25
 """Times that a run may lose its owner without moving on, before it is failed."""
 FAULT_PAUSE_SECONDS = 0.2
-SWEEP_SECONDS = 0.5
+SWEEP_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
 

@@ -25,6 +25,7 @@ _ADVANCE = update(runs).where(*_MINE, runs.c.version == bindparam("seen"))
 _PUT_EVENTS = insert(events)
 _SIGNALS = select(inbox.c.id, inbox.c.record).where(inbox.c.run_id == bindparam("run"))
 _SIGNALS = _SIGNALS.order_by(inbox.c.id)
+_SIGNALLED = select(inbox.c.run_id).distinct()
 _WITHDRAW = update(questions).where(
     questions.c.run_id == bindparam("run"),
     questions.c.id == bindparam("question"),
@@ -87,6 +88,11 @@ class Ownership:
             )
             .returning(runs.c.fence, runs.c.version, runs.c.crashes)
         )
+        ids = select(runs.c.id).limit(bindparam("most"))
+        self._needy = [
+            ids.where(~unowned, runs.c.owner.not_in(lease.alive())),
+            ids.where(runs.c.due_at <= bindparam("now")).order_by(runs.c.due_at),
+        ]
         upsert = db.insert(steps)
         self._put_steps = upsert.on_conflict_do_update(
             index_elements=["run_id", "path"], set_={"record": upsert.excluded.record}
@@ -166,14 +172,16 @@ class Ownership:
         self, now: datetime, limit: int, among: Collection[RunId] | None
     ) -> tuple[list[RunId], list[RunId]]:
         """The runs that need an owner, oldest first, and those that have signals."""
-        scope = [] if among is None else [runs.c.id.in_(among)]
-        ids = select(runs.c.id).where(*scope).limit(limit)
-        orphans = ids.where(runs.c.owner.is_not(None), runs.c.owner.not_in(self._lease.alive()))
-        due = ids.where(runs.c.due_at <= now.timestamp()).order_by(runs.c.due_at)
-        signalled = select(inbox.c.run_id).distinct()
-        return await self._db.read(
-            lambda c: ([*c.scalars(orphans), *c.scalars(due)], list(c.scalars(signalled)))
+        values = {"now": now.timestamp(), "most": limit}
+        needy = (
+            self._needy if among is None else [q.where(runs.c.id.in_(among)) for q in self._needy]
         )
+
+        def read(connection: Connection) -> tuple[list[RunId], list[RunId]]:
+            found = [run_id for query in needy for run_id in connection.scalars(query, values)]
+            return found, list(connection.scalars(_SIGNALLED))
+
+        return await self._db.read(read)
 
     def _abandon(self, connection: Connection, run_id: RunId) -> None:
         now, this = datetime.now(UTC), runs.c.id == run_id

@@ -57,6 +57,7 @@ class Lease:
         self._table = table
         self._lock_file = lock_file
         self._seconds = seconds
+        self._reap = delete(table).where(~self._is_alive()).returning(table.c.id)
         self._released = threading.Event()
         self._holder: threading.Thread | None = None
 
@@ -87,8 +88,7 @@ class Lease:
 
     async def reap(self) -> list[str]:
         """Forget the dead, and return their ids. Each goes to one caller only."""
-        dead = delete(self._table).where(~self._is_alive()).returning(self._table.c.id)
-        return await self._db.write(lambda connection: list(connection.scalars(dead)))
+        return await self._db.write(lambda connection: list(connection.scalars(self._reap)))
 
     def _is_alive(self) -> ColumnElement[bool]:
         if self._db.is_postgres:
