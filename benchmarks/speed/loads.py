@@ -161,16 +161,18 @@ async def tasks_in_flight(count=2_000):
 
 
 async def stored_runs(agent, few=1_000):
-    """The CPU for a run with ten times as many stored."""
-    with tempfile.TemporaryDirectory() as home:
-        async with stretto(agent, home, None) as (run, pids):
-            processes, costs = [psutil.Process(*pids)], []
-            for filler in (few, 9 * few - 500):
-                await latencies(run, filler, IN_FLIGHT)
-                cpu = cpu_seconds(processes)
-                await latencies(run, 500, IN_FLIGHT)
-                costs.append(cpu_seconds(processes) - cpu)
-    return costs[1] / costs[0]
+    """The CPU for a run with ten times as many stored. Two coordinators take turns."""
+
+    async def cost(run, pids):
+        cpu = cpu_seconds(processes := [psutil.Process(*pids)])
+        await latencies(run, 100, IN_FLIGHT)
+        return cpu_seconds(processes) - cpu
+
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        async with stretto(agent, one, None) as small, stretto(agent, other, None) as large:
+            await latencies(large[0], 10 * few, IN_FLIGHT)
+            await latencies(small[0], few, IN_FLIGHT)
+            return statistics.median([await cost(*large) / await cost(*small) for _ in range(9)])
 
 
 async def large_artifact(size=500_000_000):
