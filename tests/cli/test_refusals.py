@@ -49,6 +49,7 @@ def here(stretto, monkeypatch):
         ("serve desk.py:dsk", "Choose from: desk"),
         ("coordinator --cards gone", "no such folder"),
         ("prune --older-than soon", "not a duration"),
+        ("prune --older-than 30", "has no unit"),
     ],
 )
 def test_a_bad_call_exits_with_2_and_starts_nothing(here, capsys, line, message):

@@ -2,7 +2,6 @@
 
 import asyncio
 from argparse import Namespace
-from datetime import timedelta
 
 from stretto.identity import COORDINATOR_AUDIENCE, OPERATOR_SCOPES, Caller, Issuer
 from stretto.identity.caller import DEFAULT_TENANT
@@ -25,9 +24,11 @@ from stretto_cli.output import report
     argument("--expires", default="1h", metavar="DURATION", help="its life (default: 1h)"),
 )
 def token(args: Namespace) -> int:
+    from stretto_coordinator.workflow.model import parse_duration
+
     scopes = frozenset(" ".join(args.scope).split()) if args.scope else OPERATOR_SCOPES
     caller = Caller(args.subject, args.tenant, scopes)
-    audience, lifetime = args.audience.rstrip("/"), _duration(args.expires)
+    audience, lifetime = args.audience.rstrip("/"), parse_duration(args.expires)
     minted = Issuer.load(Settings()).mint(caller, audience, lifetime=lifetime)
     report(args, {"token": minted}, [minted])
     return DONE
@@ -35,7 +36,9 @@ def token(args: Namespace) -> int:
 
 @command(argument("--older-than", required=True, metavar="DURATION", help="such as 30d"))
 def prune(args: Namespace) -> int:
-    _duration(args.older_than)
+    from stretto_coordinator.workflow.model import parse_age
+
+    parse_age(args.older_than)
     with connected() as launcher:
         pruned = launcher.client.prune(args.older_than)
     counts = ", ".join(f"{what}: {count}" for what, count in pruned.items())
@@ -56,9 +59,3 @@ def migrate(args: Namespace) -> int:
         raise CommandError("STRETTO_DATABASE_URL is not a postgresql://… URL.") from None
     report(args, {"migrated": True}, ["The ledger is up to date."])
     return DONE
-
-
-def _duration(text: str) -> timedelta:
-    from stretto_coordinator.workflow.model import parse_duration
-
-    return parse_duration(text)

@@ -2,10 +2,11 @@
 
 import mimetypes
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
+from pydantic import BeforeValidator
 from starlette.datastructures import UploadFile
 from starlette.responses import StreamingResponse
 
@@ -18,7 +19,7 @@ from stretto_coordinator.errors import Unusable
 from stretto_coordinator.ledger.pruning import prune
 from stretto_coordinator.runs import require
 from stretto_coordinator.workflow.files import File, stored
-from stretto_coordinator.workflow.model import Duration
+from stretto_coordinator.workflow.model import parse_age
 
 MAX_FILES_PER_UPLOAD = 1_000
 _UNKNOWN = "application/octet-stream"
@@ -34,7 +35,7 @@ router = APIRouter(prefix="/v1", tags=["files"])
 
 
 class Pruning(Body):
-    older_than: Duration
+    older_than: Annotated[timedelta, BeforeValidator(parse_age, json_schema_input_type=str)]
 
 
 def _checked(name: str | None) -> str:

@@ -40,6 +40,14 @@ def parse_duration(value: Any) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def parse_age(value: Any) -> timedelta:
+    """For what deletes: there, a 30 that was meant as days must not be read as seconds."""
+    age = parse_duration(value)
+    if not str(value).strip()[-1].isalpha():
+        raise ValueError(f"{value!r} has no unit. Write one like 12h or 30d")
+    return age
+
+
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else [] if value is None else value
 
