@@ -83,7 +83,9 @@ async def test_a_database_that_goes_away_and_returns_loses_nothing(tmp_path):
             gated.gate.set()
             refused = await mesh.request("POST", "/v1/runs", {"workflow": workflow(text)})
             assert (refused.status_code, "database" in refused.json()["detail"]) == (503, True)
-            assert (await mesh.http.get(f"{mesh.url}/healthz")).status_code == 503
+            health = await mesh.http.get(f"{mesh.url}/healthz")
+            assert (health.status_code, "127.0.0.1" in health.text) == (503, False)
+            assert cluster.url.partition("@")[2] in mesh.coordinator.log.read_text()
             assert gated.calls == ["a"]  # Nothing is sent that could not be written first.
             await asyncio.to_thread(cluster.start)
             assert ((await mesh.wait(run))["state"], gated.calls) == ("succeeded", ["a", "b"])

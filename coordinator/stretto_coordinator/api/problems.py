@@ -20,6 +20,10 @@ EXPECTED = (
     *(Refusal, InvalidWorkflow, Unauthenticated, StorageUnavailable, TooLarge),
     *(RequestValidationError, HTTPException),
 )
+_UNAVAILABLE = (
+    "The coordinator's database or file store is away, or its disk is full; its log says which. "
+    "Nothing acknowledged is lost."
+)
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "5"},
@@ -67,7 +71,8 @@ async def explain(request: Request, error: Exception) -> JSONResponse:
         case TooLarge():
             return problem(413, str(error))
         case StorageUnavailable():
-            return problem(503, str(error))
+            logger.warning("%s", error)  # It names hosts and paths, which are not the caller's.
+            return problem(503, _UNAVAILABLE)
         case RequestValidationError():
             errors = error.errors()[:20]
             detail = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in errors)
