@@ -110,12 +110,13 @@ def _next(run: Json) -> Iterator[Text]:
     for question in run["questions"]:
         which = f" --question {shlex.quote(question['id'])}" if len(run["questions"]) > 1 else ""
         commands += [
-            (f"{verb} {run['id']}{rest}{which}", purpose)
+            (f"{verb} {run['id']}{rest}{'' if verb == 'wait' else which}", purpose)
             for verb, rest, purpose in _REPLIES.get(question["kind"], ())
         ]
     if not run["settled"]:
         commands.append((f"wait {run['id']}", "follow it"))
-    if run["state"] == "failed" or any(step["error"] for step in run["steps"].values()):
+    has_errors = any(step["error"] for step in run["steps"].values())
+    if run["state"] == "failed" or (run["state"] in ("partial", "canceled") and has_errors):
         commands.append((f"retry {run['id']}", "try again what failed"))
     if names := sorted({file["name"] for step in run["steps"].values() for file in step["files"]}):
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
