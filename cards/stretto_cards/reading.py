@@ -13,6 +13,7 @@ from stretto_cards.urls import is_http_url
 
 MAX_CARD_BYTES = 1 << 20
 MAX_NAME_LENGTH = 200
+UNVERIFIED = "The card's signature is not verified: that needs a trusted key."
 
 
 def read_card(document: bytes | dict[str, Any], *, source_url: str | None = None) -> Reading:
@@ -45,7 +46,7 @@ def read_card(document: bytes | dict[str, Any], *, source_url: str | None = None
         source_url=source_url,
     )
     if fields.get("signatures"):
-        notes.warnings.append("The card's signature is not verified: that needs a trusted key.")
+        notes.warnings.append(UNVERIFIED)
     return Reading(None if notes.errors else card, notes.all_warnings(), tuple(notes.errors))
 
 

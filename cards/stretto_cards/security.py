@@ -42,7 +42,12 @@ def read_security(card: Fields) -> Security:
     )
     # A JWT is what a caller has anyway; anything else needs an operator's attention.
     if security and not any(all(map(_is_jwt, schemes)) for schemes in security):
-        card.notes.warnings.append(f"Calls need {describe(security)}, which must be configured.")
+        may_be_jwt = any(all(_is_jwt(s, assumed="JWT") for s in schemes) for schemes in security)
+        card.notes.warnings.append(
+            "Calls need a bearer token of no stated format. They get a JWT by default."
+            if may_be_jwt
+            else f"Calls need {describe(security)}, which must be configured."
+        )
     return security if any(security) else ()
 
 
@@ -66,8 +71,8 @@ def describe(security: Security) -> str:
     return ", or ".join(" and ".join(_NEEDS[s.kind] for s in schemes) for schemes in security)
 
 
-def _is_jwt(scheme: Scheme) -> bool:
-    return scheme.kind == "bearer" and (scheme.bearer_format or "").upper() == "JWT"
+def _is_jwt(scheme: Scheme, assumed: str = "") -> bool:
+    return scheme.kind == "bearer" and (scheme.bearer_format or assumed).upper() == "JWT"
 
 
 def _scopes(wanted: Fields, name: str) -> tuple[str, ...]:

@@ -55,6 +55,15 @@ def listing(*interfaces):
             "JSONRPC 0.3",
             ["API key"],
         ),
+        (
+            OLD
+            | {
+                "security": [{"k": []}],
+                "securitySchemes": {"k": {"type": "http", "scheme": "bearer"}},
+            },
+            "JSONRPC 0.3",
+            ["They get a JWT"],
+        ),
     ],
 )
 def test_each_dialect_is_usable_with_exactly_its_warnings(document, spoken, warned):

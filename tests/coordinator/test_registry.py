@@ -62,6 +62,10 @@ async def test_a_skill_belongs_to_its_first_team_until_an_operator_grants_it(mes
         assert refused.status_code == 403
         assert "belongs to the team default/local" in refused.json()["detail"]
 
+    registrar = mesh.token("rival", scopes=frozenset({"agents:register"}))
+    refused = await mesh.request("DELETE", "/v1/agents/ours", token=registrar)
+    assert (refused.status_code, "can unregister" in refused.json()["detail"]) == (403, True)
+
     grant = "/v1/grants?skill=payroll&team=default/rival"
     await mesh.call("PUT", grant)
     await mesh.call("POST", "/v1/agents", theirs, token=rival)
@@ -119,7 +123,8 @@ async def test_cards_come_from_a_folder_are_refreshed_and_must_be_signed(tmp_pat
 
         assert (await mesh.request("POST", "/v1/agents", {"url": stub.url})).status_code == 403
         stub.on(CARD_PATH, Http(200, signed(stub.document)))
-        assert (await mesh.register(stub.url))["signature"] == "verified"
+        listed = await mesh.register(stub.url)
+        assert (listed["signature"], listed["warnings"]) == ("verified", [])
         stub.on(CARD_PATH, Http(200, signed(card_document(stub.url, skill="more"))))
         await lists(("stub", "more", True))
         stub.on(CARD_PATH, Http(503))
@@ -138,6 +143,9 @@ async def test_pruning_deletes_old_runs_and_only_the_files_that_nothing_needs(me
     async def prune(age):
         return await mesh.call("POST", "/v1/prune", {"older_than": age}, token=token)
 
+    for age in (0.001, "0.001"):
+        refused = await mesh.request("POST", "/v1/prune", {"older_than": age}, token=token)
+        assert (refused.status_code, "has no unit" in refused.json()["detail"]) == (422, True)
     assert await prune("1d") == {"runs": 0, "files": 0}
     assert await prune("1ms") == {"runs": 1, "files": 1}
     for name, status in (("ended", 404), ("waiting", 200)):

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from stretto.identity import ADMIN, AGENTS_REGISTER, Caller
 from stretto_cards import read_card
+from stretto_cards.reading import UNVERIFIED
 from stretto_coordinator.api.guard import Here, needs
 from stretto_coordinator.api.runs import Body, Reader
 from stretto_coordinator.errors import Unusable
@@ -61,7 +62,7 @@ def _view(directory: Directory, listing: Listing, verified: bool) -> AgentView:
         version=card.version,
         signature="verified" if verified and not listing.is_own else signed,
         conformance=listing.conformance,
-        warnings=list(listing.warnings),
+        warnings=[each for each in listing.warnings if each != UNVERIFIED],  # `signature` says.
         card=card.document,
         source_url=card.source_url,
     )

@@ -134,7 +134,7 @@ class Registry:
                 )
             raise NotFound(f"No agent is called {name!r}. {suggest(name, self._stored)}")
         if listing.team != team_of(caller) and not caller.allows(ADMIN):
-            raise _taken(name, listing.team)
+            raise _taken(name, listing.team, "Only it or an operator can unregister it.")
 
         def write(connection: Connection) -> None:
             connection.execute(delete(agents).where(agents.c.card == listing.id))
@@ -200,8 +200,8 @@ def _unsigned(card: Card) -> dict[str, Any]:
     return card.document | {"signatures": None}
 
 
-def _taken(name: str, team: str) -> Forbidden:
-    return Forbidden(f"The agent {name!r} belongs to the team {team}. Choose another name.")
+def _taken(name: str, team: str, cure: str = "Choose another name.") -> Forbidden:
+    return Forbidden(f"The agent {name!r} belongs to the team {team}. {cure}")
 
 
 def _load(card_id: str) -> Callable[[Connection], Listing | None]:
