@@ -140,6 +140,7 @@ GOOD = {
         ({"cases": {"a": {"says": ["x"], "fault": "fire"}}}, [], "not in `faults`"),
         ({"cases": {"a": {"says": ["x"]}}}, [], "question"),
         ({"inputs": {"sources": "absent"}}, [], "no file or folder"),
+        ({"inputs": {"sources": "absent"}}, [], "the suite's case 'a'"),
         ({"variants": {"v": {"workflow": "research", "without": {"x": 1}}}}, [], "no step 'x'"),
         ({"gate": ["teem.quality >= 1"]}, [], "teem"),
         ({}, ["--trials", "0"], "trials"),

@@ -69,7 +69,10 @@ def eval(args: Namespace) -> int:
         trials=trials,
     )
     if args.grades and not results.calibration:
-        note(f"{args.grades} grades none of these answers. Give --results too.", style="yellow")
+        cure = (
+            "Fill in its grades." if args.results else "Give the --results that it was made with."
+        )
+        note(f"{args.grades} grades none of these answers. {cure}", style="yellow")
     report(args, results.model_dump(mode="json"), explain(results))
     return DONE if results.passed else FAILED
 

@@ -17,13 +17,19 @@ from stretto_cli.evaluation.grading import Trial, grade
 from stretto_cli.evaluation.suite import Suite
 from stretto_cli.evaluation.variants import inputs_for, workflow_of
 from stretto_cli.launcher import connected, targets
+from stretto_cli.output import note
+
+_ALREADY_RUNNING = (
+    "These agents were already running, and keep their own model: {}. Cases with a faulty tool "
+    "get new agents, with this command's. For one model throughout, use another STRETTO_HOME."
+)
 
 
 def run_trials(suite: Suite, folder: Path, brought: Sequence[str]) -> Iterator[Trial]:
     """Refuses a bad variant or input before it starts anything."""
     files = {name: workflow_of(each, suite, folder) for name, each in suite.variants.items()}
     inputs = {
-        (name, variant): inputs_for(file, suite.inputs_of(case), folder)
+        (name, variant): inputs_for(file, suite.inputs_of(case), folder, name)
         for name, case in suite.cases.items()
         for variant, file in files.items()
     }
@@ -33,8 +39,10 @@ def run_trials(suite: Suite, folder: Path, brought: Sequence[str]) -> Iterator[T
     for fault in [each for each, _ in itertools.groupby(sorted(faults.values(), key=repr))]:
         cases = [name for name in suite.cases if faults[name] == fault]
         with _injected(fault), connected() as launcher:
-            launcher.provide(skills, targets(agents))
             client = launcher.client
+            if running := sorted(a["name"] for a in client.agents() if skills & set(a["skills"])):
+                note(_ALREADY_RUNNING.format(", ".join(running)), style="yellow")
+            launcher.provide(skills, targets(agents))
             for number, name, variant in itertools.product(range(suite.trials), cases, files):
                 case, (given, paths) = suite.cases[name], inputs[name, variant]
                 uploads = {key: client.upload(*each) for key, each in paths.items()}

@@ -30,7 +30,9 @@ def workflow_of(variant: Variant, suite: Suite, folder: Path) -> WorkflowFile:
     return replace(file, document=document)
 
 
-def inputs_for(file: WorkflowFile, given: Json, folder: Path) -> tuple[Json, dict[str, list[Path]]]:
+def inputs_for(
+    file: WorkflowFile, given: Json, folder: Path, case: str
+) -> tuple[Json, dict[str, list[Path]]]:
     """The values, and apart from them the paths to upload, checked as `stretto run` checks them."""
     declared, typed = file.workflow.inputs, []
     for name, value in given.items():
@@ -40,7 +42,10 @@ def inputs_for(file: WorkflowFile, given: Json, folder: Path) -> tuple[Json, dic
             typed += [f"{name}={folder / str(path)}" for path in paths]
         else:
             typed.append(f"{name}={value if values.wants_text(schema) else json.dumps(value)}")
-    return read_inputs(file, declared, typed)
+    try:
+        return read_inputs(file, declared, typed)
+    except CommandError as error:
+        raise CommandError(f"Correct the inputs of the suite's case {case!r}.\n{error}") from None
 
 
 def _stand_in(steps: Json, name: str, data: Any) -> bool:
