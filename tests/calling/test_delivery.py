@@ -189,3 +189,12 @@ async def test_stopping_at_an_agent_that_hangs_is_not_confirmed(mesh):
     stub.on("GetTask", HANG)
     stopped = await mesh.calls.stop(mesh.call(stub, task_id="t1"), patience=0.1)
     assert stopped == Stopped(outcome="unknown", confirmed=False)
+
+
+@pytest.mark.parametrize(
+    "body", [b"Who?", {"detail": "Who?"}, {"error": {"code": 401, "message": "Who?"}}]
+)
+async def test_a_refusal_is_told_in_the_agents_words(mesh, body):
+    stub = await mesh.stub()
+    stub.on(SEND, Http(401, body))
+    assert (await mesh.end(stub)).message.endswith("HTTP 401 Scripted. Who?")

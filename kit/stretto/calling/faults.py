@@ -127,7 +127,7 @@ def _from_status(response: httpx.Response, named: a2a.A2AError | None) -> Fault:
     elif named and status != 404:
         detail = _from_name(named).message
     else:
-        detail = response.text[:MAX_QUOTE]
+        detail = _reason(response)[:MAX_QUOTE]
     return Fault(
         failure,
         f"HTTP {status} {response.reason_phrase}. {detail}".strip(),
@@ -137,6 +137,15 @@ def _from_status(response: httpx.Response, named: a2a.A2AError | None) -> Fault:
         error=type(named) if named else None,
         retry_after=retry_after,
     )
+
+
+def _reason(response: httpx.Response) -> str:
+    """The message in an A2A error or in problem details, or else the whole body."""
+    with suppress(ValueError, RecursionError):
+        match response.json():
+            case {"error": {"message": str(reason)}} | {"detail": str(reason)}:
+                return reason
+    return response.text
 
 
 def _retry_after(header: str) -> float | None:

@@ -103,7 +103,10 @@ class Verifier:
         for keyset in self._keysets:
             if issuer == keyset.trusted.issuer and signed_by(token, await keyset.find(kid)):
                 return keyset.trusted
-        raise Unauthenticated("The token is not signed by a key of a trusted issuer.")
+        raise Unauthenticated(
+            "The token is not signed by a key of a trusted issuer. Share its issuer's "
+            "STRETTO_HOME, or add that to STRETTO_TRUSTED_ISSUERS."
+        )
 
     def _admit(self, payload: dict[str, Any], trusted: TrustedIssuer) -> _Verified:
         tenant = trusted.tenant or payload.get(self._settings.tenant_claim, DEFAULT_TENANT)
