@@ -28,6 +28,12 @@ MAX_EVIDENCE = 1500
 Verdict = Failed | Skipped | None
 
 
+def chosen_checks(only: Collection[str]) -> list[Check]:
+    if unknown := set(only) - {check.id for check in CHECKS}:
+        raise ValueError(f"There is no check {min(unknown)}. See docs/conformance.md.")
+    return [check for check in CHECKS if not only or check.id in only]
+
+
 async def run(
     target: Target,
     *,
@@ -35,9 +41,7 @@ async def run(
     transport: httpx.AsyncBaseTransport | None = None,
 ) -> Report:
     """Whatever the agent does, this gives a report. `only` holds ids of checks."""
-    if unknown := set(only) - {check.id for check in CHECKS}:
-        raise ValueError(f"There is no check {min(unknown)}. See docs/conformance.md.")
-    checks = [check for check in CHECKS if not only or check.id in only]
+    checks = chosen_checks(only)
     async with httpx.AsyncClient(
         timeout=None,
         transport=transport,

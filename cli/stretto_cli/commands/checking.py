@@ -16,7 +16,7 @@ from stretto.settings import Settings
 from stretto_cli.command import DONE, FAILED, CommandError, argument, command
 from stretto_cli.output import columns, note, one_line, report, styled
 from stretto_conformance.report import Report, Result
-from stretto_conformance.suite import TOTAL_TIMEOUTS, run
+from stretto_conformance.suite import TOTAL_TIMEOUTS, chosen_checks, run
 from stretto_conformance.target import DEFAULT_TIMEOUT_SECONDS, Probes, Target
 
 _SCOPES = frozenset({"skill:*", RUNS_READ, RUNS_WRITE, RUNS_ANSWER})
@@ -104,6 +104,7 @@ def test_agent(args: Namespace) -> int:
 
 
 def _examine(target: Target, only: list[str] | None = None) -> Report:
+    chosen_checks(only or ())  # A mistyped id is refused before anything is announced.
     if not target.read_only:
         note(
             f"This sends messages to {target.url}, which creates tasks there. Those that are "

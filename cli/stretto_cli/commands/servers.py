@@ -93,7 +93,10 @@ def coordinator(args: Namespace) -> int:
 @command()
 def console(args: Namespace) -> int:
     if (url := presence.coordinator_url(Settings().home)) is None:
-        raise CommandError("No coordinator is running for this home. Start one with `stretto up`.")
+        raise CommandError(
+            "No coordinator is running for this home, and only its own home can make a link. "
+            "Start one with `stretto up`, or run this where the coordinator runs."
+        )
     link = _console_link(url)
     report(args, {"console": link}, [link])
     return DONE

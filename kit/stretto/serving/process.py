@@ -114,6 +114,7 @@ class _Lifespan:
             await self._app(scope, receive, send_without_traceback)
         except Exception as error:
             self.failure = error
+            logging.getLogger("uvicorn.error").disabled = True  # It would only say that it failed.
             raise
 
 

@@ -40,7 +40,7 @@ class _Lines(logging.Formatter):
             "time": at.isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": record.getMessage().strip(),
             "run": current_run.get(),
             "trace_id": trace.format_trace_id(span.trace_id) if span.is_valid else None,
             "exception": self.formatException(record.exc_info) if record.exc_info else None,
