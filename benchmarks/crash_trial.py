@@ -34,6 +34,7 @@ from tests.support.servers import serving
 
 FREEZE_SECONDS = 12  # Longer than a lease.
 GIVE_UP_SECONDS = 600
+REQUESTS_AT_ONCE = 32  # On a busy machine, a thousand would time out in each other's way for ever.
 
 AGENT = """
 import asyncio, logging, os, sys, httpx
@@ -86,6 +87,7 @@ class Trial:
         self.shipments = Counter()
         self.counts = Counter()
         self.meshes = []
+        self.room = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
     async def bank(self, request):
         payment = await request.json()
@@ -102,7 +104,8 @@ class Trial:
         while True:
             with suppress(httpx.HTTPError):
                 mesh = self.rng.choice(self.meshes)
-                reply = await mesh.request(method, path, body, timeout=5, **options)
+                async with self.room:
+                    reply = await mesh.request(method, path, body, timeout=5, **options)
                 if reply.status_code < 500:
                     return reply
             await asyncio.sleep(0.2)
@@ -111,7 +114,7 @@ class Trial:
         body, key = {"workflow": ORDER, "inputs": {"order": name}}, {"Idempotency-Key": name}
         started = await self.ask("POST", "/v1/runs", body, headers=key)
         path = f"/v1/runs/{started.raise_for_status().json()['id']}"
-        while (reply := await self.ask("GET", f"{path}?wait=4")).is_success:
+        while (reply := await self.ask("GET", path)).is_success:
             if (run := reply.json())["ended_at"]:
                 right = (run["state"], run["output"]) == ("succeeded", f"{name} {name}")
                 if not right:
@@ -120,6 +123,7 @@ class Trial:
                 return
             for question in run["questions"]:
                 await self.rule(path, name, question)
+            await asyncio.sleep(3)
 
     async def rule(self, path, name, question):
         """What a person does: waits for any frozen sender, then looks at the receiving end."""
