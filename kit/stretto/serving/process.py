@@ -9,9 +9,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
 from ipaddress import ip_address
-from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -122,21 +120,8 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         self.ready = asyncio.Event()
-        self._stir: Callable[[], object] = lambda: None
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started:
             self.ready.set()
-
-    async def main_loop(self) -> None:
-        """uvicorn's own looks for a signal ten times a second, a fifth of an idle server's CPU."""
-        stirred = asyncio.Event()
-        self._stir = partial(asyncio.get_running_loop().call_soon_threadsafe, stirred.set)
-        while not await self.on_tick(0):  # Tick 0 renews the Date header.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stirred.wait(), 1)
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        super().handle_exit(sig, frame)
-        self._stir()
