@@ -198,3 +198,13 @@ async def test_a_refusal_is_told_in_the_agents_words(mesh, body):
     stub = await mesh.stub()
     stub.on(SEND, Http(401, body))
     assert (await mesh.end(stub)).message.endswith("HTTP 401 Scripted. Who?")
+
+
+@pytest.mark.parametrize(
+    ("headers", "followed"), [({"location": "/"}, True), ({"location": "/x"}, False), ({}, False)]
+)
+async def test_only_a_redirect_to_the_same_endpoint_is_followed(mesh, headers, followed):
+    stub = await mesh.stub()
+    stub.on(SEND, Http(307, headers=headers), DONE)
+    assert isinstance(await mesh.end(stub), Completed) == followed
+    assert len(stub.messages) == 1 + followed

@@ -3,7 +3,6 @@
 from contextlib import aclosing
 from functools import lru_cache
 from typing import Any, cast
-from urllib.parse import urljoin
 
 import httpx
 from a2a.client.transports.base import ClientTransport
@@ -91,11 +90,11 @@ class _Client:
     async def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
         response = await self._transport.handle_async_request(request)
         # Frameworks add or drop a trailing slash this way. No other redirect is followed.
-        if response.status_code in (307, 308):
-            moved = urljoin(str(request.url), response.headers.get("location", ""))
-            if "location" in response.headers and _bare(moved) == _bare(request.url):
+        if response.status_code in (307, 308) and response.has_redirect_location:
+            moved = request.url.join(response.headers["location"])
+            if _bare(moved) == _bare(request.url):
                 await response.aclose()
-                request.url = httpx.URL(moved)
+                request.url = moved
                 response = await self._transport.handle_async_request(request)
         if not stream:
             async with aclosing(response):
@@ -103,5 +102,5 @@ class _Client:
         return response
 
 
-def _bare(url: httpx.URL | str) -> str:
+def _bare(url: httpx.URL) -> str:
     return str(url).rstrip("/")
