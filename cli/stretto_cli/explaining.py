@@ -110,8 +110,8 @@ def _next(run: Json) -> Iterator[Text]:
     for question in run["questions"]:
         which = f" --question {shlex.quote(question['id'])}" if len(run["questions"]) > 1 else ""
         commands += [
-            (f"{verb} {run['id']}{rest}{'' if verb == 'wait' else which}", purpose)
-            for verb, rest, purpose in _REPLIES.get(question["kind"], ())
+            (reply.format(run=run["id"], which=which), purpose)
+            for reply, purpose in _REPLIES.get(question["kind"], ())
         ]
     if not run["settled"]:
         commands.append((f"wait {run['id']}", "follow it"))
@@ -126,13 +126,19 @@ def _next(run: Json) -> Iterator[Text]:
 
 
 _REPLIES = {
-    "input": [("answer", " TEXT", "answer it")],
-    "auth": [("wait", "", "once access is granted"), ("answer", " done", "if it needs telling")],
-    "approval": [("approve", "", "or with --set KEY=VALUE"), ("deny", "", "fail the step")],
+    "input": [("answer {run} TEXT{which}", "answer it")],
+    "auth": [
+        ("wait {run}", "once access is granted"),
+        ("answer {run} done{which}", "if it needs telling"),
+    ],
+    "approval": [
+        ("approve {run}{which}", "or with --set KEY=VALUE"),
+        ("deny {run}{which}", "fail the step"),
+    ],
     "unknown_outcome": [
-        ("approve", "", "it did not happen: send it again"),
-        ("answer", " RESULT", "it happened, with this result"),
-        ("deny", "", "fail the step"),
+        ("approve {run}{which}", "it did not happen: send it again"),
+        ("answer {run} RESULT{which}", "it happened, with this result"),
+        ("deny {run}{which}", "fail the step"),
     ],
 }
 
